@@ -1,0 +1,3 @@
+"""Population structure from genotypes."""
+
+__version__ = "0.1.0"

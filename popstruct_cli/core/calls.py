@@ -1,0 +1,106 @@
+"""Packed genotype calls: where they are stored, and views of them.
+
+The packing is that of a .bed. A variant is a row of ceil(samples / 4) bytes, the first sample is in the lowest two
+bits, and the bits past the last sample are zero.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from popstruct_cli.core.arrays import Bytes, Indices
+
+TWO_COPIES, MISSING, ONE_COPY, NO_COPIES = range(4)
+"""The two-bit codes, by copies of allele 1."""
+
+COPIES_BY_CODE = np.array([2, -1, 1, 0], np.int8)
+
+
+def row_bytes(n_samples: int) -> int:
+    return (n_samples + 3) // 4
+
+
+def last_byte_mask(n_samples: int) -> int:
+    """The bits of a row's last byte that hold calls."""
+    return 0xFF >> 2 * (-n_samples % 4)
+
+
+class CallSource(Protocol):
+    """Stored or generated calls. `read` is called from several threads at once."""
+
+    @property
+    def n_samples(self) -> int: ...
+
+    @property
+    def n_variants(self) -> int: ...
+
+    def read(self, rows: Indices) -> Bytes:
+        """The given variants, in the given order, as a C-contiguous array that the caller must not change."""
+        ...
+
+
+@dataclass(frozen=True)
+class CallsInMemory:
+    packed: Bytes
+    n_samples: int
+
+    @property
+    def n_variants(self) -> int:
+        return len(self.packed)
+
+    def read(self, rows: Indices) -> Bytes:
+        if len(rows) and (np.diff(rows) == 1).all():
+            return self.packed[rows[0] : rows[-1] + 1]
+        return self.packed.take(rows, axis=0)
+
+
+@dataclass(frozen=True)
+class ChainedCalls:
+    """Sources with the same samples, one after another."""
+
+    parts: Sequence[CallSource]
+
+    @property
+    def n_samples(self) -> int:
+        return self.parts[0].n_samples
+
+    @property
+    def n_variants(self) -> int:
+        return sum(part.n_variants for part in self.parts)
+
+    def read(self, rows: Indices) -> Bytes:
+        starts = np.cumsum([0] + [part.n_variants for part in self.parts])
+        owners = np.searchsorted(starts, rows, side="right") - 1
+        packed = np.empty((len(rows), row_bytes(self.n_samples)), np.uint8)
+        for owner in np.flatnonzero(np.bincount(owners)):
+            owned = owners == owner
+            packed[owned] = self.parts[owner].read(rows[owned] - starts[owner])
+        return packed
+
+
+@dataclass(frozen=True)
+class CallView:
+    """A choice of variants (rows) and samples (columns) of a source. The engine reads it."""
+
+    source: CallSource
+    rows: Indices
+    columns: Indices
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive variants of a view, with only its samples: what a pass works on."""
+
+    packed: Bytes
+    n_samples: int
+    start: int
+
+    def __len__(self) -> int:
+        return len(self.packed)
+
+    @property
+    def span(self) -> slice:
+        """This block's part of an array with an entry per variant."""
+        return slice(self.start, self.start + len(self.packed))

@@ -1,0 +1,11 @@
+"""Choices and defaults that the command line and the methods share. Free of NumPy, so that --help stays quick."""
+
+from typing import Literal
+
+Scale = Literal["patterson", "binomial", "none"]
+Solver = Literal["auto", "exact", "iterative"]
+Estimator = Literal["shriner", "patterson"]
+
+DEFAULT_PCS = 10
+DEFAULT_ALPHA = 0.05
+ANALYSIS_SEED = 1

@@ -1,0 +1,58 @@
+"""The sample table."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from popstruct_cli.core.arrays import Indices, Mask, Strings
+
+
+def strings(values: Iterable[str]) -> Strings:
+    return np.array(list(values), dtype=object)
+
+
+@dataclass(frozen=True)
+class Samples:
+    """The six columns of a .fam, kept as text so that they are written back unchanged."""
+
+    fid: Strings
+    iid: Strings
+    father: Strings
+    mother: Strings
+    sex: Strings
+    phenotype: Strings
+    population: Strings | None = None
+    """A label for each sample ("" where it has none), or None without labels."""
+
+    @classmethod
+    def unrelated(cls, fid: Iterable[str], iid: Iterable[str], population: Iterable[str] | None = None) -> "Samples":
+        """Founders of unknown sex and phenotype."""
+        families, individuals = strings(fid), strings(iid)
+        zero, absent = strings(["0"] * len(individuals)), strings(["-9"] * len(individuals))
+        return cls(families, individuals, zero, zero, zero, absent, None if population is None else strings(population))
+
+    def __len__(self) -> int:
+        return len(self.iid)
+
+    @property
+    def fam_columns(self) -> tuple[Strings, ...]:
+        return self.fid, self.iid, self.father, self.mother, self.sex, self.phenotype
+
+    @property
+    def founders(self) -> Mask:
+        return (self.father == "0") & (self.mother == "0")
+
+    @property
+    def id_columns(self) -> dict[str, Strings]:
+        """The first two columns of every table with a row per sample."""
+        return {"FID": self.fid, "IID": self.iid}
+
+    def names(self) -> list[str]:
+        """FID and IID, for messages."""
+        return [f"{fid} {iid}" for fid, iid in zip(self.fid, self.iid, strict=True)]
+
+    def take(self, which: Indices | Mask) -> "Samples":
+        fid, iid, father, mother, sex, phenotype = (column[which] for column in self.fam_columns)
+        population = None if self.population is None else self.population[which]
+        return Samples(fid, iid, father, mother, sex, phenotype, population)

@@ -1,0 +1,1 @@
+"""Passes over blocks of variants, within a budget of threads and memory."""

@@ -1,0 +1,163 @@
+"""Passes over blocks of variants.
+
+A statistic is a function of one block, plus a way to combine results. Give the engine module-level functions, or
+`functools.partial` of them, that return what they find and change nothing shared: they may run in another process.
+"""
+
+import itertools
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from typing import TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from popstruct_cli.core.arrays import Array
+from popstruct_cli.core.calls import Block, CallsInMemory, CallView, row_bytes
+from popstruct_cli.core.genotypes import Genotypes
+from popstruct_cli.core.journal import Journal
+from popstruct_cli.engine.resources import Resources
+from popstruct_cli.kernels.calls import select_samples
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Total = TypeVar("Total", bound=Array)
+
+BLOCK_BYTES = 2**21
+"""Packed bytes in a block by default: it stays in cache between being read and being used."""
+
+_blas = cache(ThreadpoolController)
+
+
+def read_block(calls: CallView, span: slice) -> Block:
+    packed, columns = calls.source.read(calls.rows[span]), calls.columns
+    if len(columns) != calls.source.n_samples or (np.diff(columns) != 1).any():
+        packed = select_samples(packed, columns)
+    return Block(packed, len(columns), span.start)
+
+
+def even_spans(count: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+@dataclass
+class Engine:
+    """Runs passes, and carries what every step needs: the budget and the journal."""
+
+    resources: Resources = field(default_factory=Resources.choose)
+    journal: Journal = field(default_factory=Journal)
+
+    def spans(self, genotypes: Genotypes, size: int | None = None, work_bytes: float = 0) -> list[slice]:
+        """Cut the variants into blocks of at most `size`, smaller if memory is short.
+
+        `work_bytes` is what the task allocates for each variant of its block.
+        """
+        stored = row_bytes(genotypes.calls.source.n_samples)
+        size = size or max(64, min(BLOCK_BYTES // max(stored, 1), 16384))
+        bytes_per_variant = self.resources.threads * (4 * stored + work_bytes)
+        self.resources.require(min(size, 16) * bytes_per_variant, "a block of variants")
+        free = self.resources.free()
+        while size > 16 and size * bytes_per_variant > free / 2:
+            size //= 2
+        return even_spans(genotypes.n_variants, size)
+
+    def blocks(
+        self, genotypes: Genotypes, task: Callable[[Block], Result], label: str, spans: Sequence[slice] | None = None
+    ) -> Iterator[Result]:
+        """`task` of each block, in order. `spans` may overlap, and need not cover every variant."""
+        spans = self.spans(genotypes) if spans is None else spans
+        return self.map(partial(_run_on_block, task, genotypes.calls), spans, label)
+
+    def stack(
+        self, genotypes: Genotypes, task: Callable[[Block], Total], label: str, spans: Sequence[slice] | None = None
+    ) -> Total:
+        """Join the results of a task that gives a row for each variant."""
+        results = self.blocks(genotypes, task, label, spans)
+        first = next(results)
+        stacked, filled = np.empty_like(first, shape=(genotypes.n_variants, *first.shape[1:])), 0
+        for rows in itertools.chain([first], results):
+            stacked[filled : filled + len(rows)] = rows
+            filled += len(rows)
+        return stacked
+
+    def accumulate(
+        self,
+        genotypes: Genotypes,
+        start: Callable[[], Total],
+        add: Callable[[Block, Total], None],
+        label: str,
+        spans: Sequence[slice] | None = None,
+    ) -> Total:
+        """A sum over blocks. Each worker makes one array with `start`, and `add`s its share of the blocks into it."""
+        spans = self.spans(genotypes) if spans is None else spans
+        workers = max(1, min(self.resources.threads, len(spans)))
+        stopped = threading.Event()
+        with self.journal.progress(label, len(spans)) as advance:
+
+            def add_share(worker: int) -> Total:
+                total = start()
+                for span in itertools.takewhile(lambda _: not stopped.is_set(), spans[worker::workers]):
+                    add(read_block(genotypes.calls, span), total)
+                    advance(1)
+                return total
+
+            if workers == 1:
+                return add_share(0)
+            with self._threads() as pool:
+                try:
+                    totals = pool.map(add_share, range(workers))
+                    total = next(totals)
+                    for share in totals:
+                        total += share
+                    return total
+                finally:
+                    stopped.set()
+
+    def map(self, task: Callable[[Item], Result], items: Sequence[Item], label: str) -> Iterator[Result]:
+        """`task` of each item, in order, on this machine's threads. Few results wait at a time."""
+        with self.journal.progress(label, len(items)) as advance:
+            in_parallel = self.resources.threads > 1 and len(items) > 1
+            for result in self._map_in_threads(task, items) if in_parallel else map(task, items):
+                advance(1)
+                yield result
+
+    def hold(self, genotypes: Genotypes) -> Genotypes:
+        """The same genotypes, with the selected calls in memory if they fit easily. Worth it before several passes."""
+        calls = genotypes.calls
+        whole = (len(calls.rows), len(calls.columns)) == (calls.source.n_variants, calls.source.n_samples)
+        if (whole and isinstance(calls.source, CallsInMemory)) or genotypes.packed_bytes > self.resources.free() / 4:
+            return genotypes
+        held = CallsInMemory(self.stack(genotypes, packed_calls, "Reading genotypes"), genotypes.n_samples)
+        return replace(genotypes, calls=Genotypes.of(genotypes.samples, genotypes.variants, held).calls)
+
+    def _map_in_threads(self, task: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+        waiting: deque[Future[Result]] = deque()
+        with self._threads() as pool:
+            for item in items:
+                waiting.append(pool.submit(task, item))
+                if len(waiting) > 2 * self.resources.threads:
+                    yield waiting.popleft().result()
+            while waiting:
+                yield waiting.popleft().result()
+
+    @contextmanager
+    def _threads(self) -> Iterator[ThreadPoolExecutor]:
+        pool = ThreadPoolExecutor(self.resources.threads)
+        with _blas().limit(limits=1):
+            try:
+                yield pool
+            finally:
+                pool.shutdown(cancel_futures=True)
+
+
+def packed_calls(block: Block) -> Array:
+    return block.packed
+
+
+def _run_on_block(task: Callable[[Block], Result], calls: CallView, span: slice) -> Result:
+    return task(read_block(calls, span))

@@ -1,0 +1,1 @@
+"""Compiled loops over bytes, with no knowledge of files or statistics."""

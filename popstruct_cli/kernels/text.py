@@ -1,0 +1,150 @@
+"""Splitting, parsing and joining the fields of tables too long to handle line by line in Python."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from popstruct_cli.core.arrays import Bytes, Indices, Mask
+from popstruct_cli.core.text import LENGTH_BITS, MAX_FIELD_BYTES, TextColumn
+from popstruct_cli.kernels.calls import row_word
+from popstruct_cli.kernels.jit import helper, kernel
+from popstruct_cli.kernels.simd import trailing_zeros
+
+TAB, LINE_FEED, RETURN, SPACE, MINUS, ZERO = b"\t\n\r -0"
+NOT_AN_INTEGER = np.iinfo(np.int64).min
+EACH_BYTE = 0x0101010101010101
+
+
+def _view(buffer: bytes) -> Bytes:
+    return np.frombuffer(buffer, np.uint8)
+
+
+def split_fields(text: bytes, start: int, n_columns: int) -> tuple[list[TextColumn], int]:
+    """Split the lines from byte `start` on at white space, passing over blank lines.
+
+    Also returns the offset of the first line with another number of fields or an oversized field, or -1.
+    """
+    spans = np.empty((n_columns, _count_lines(_view(text))), np.int64)
+    n_rows = _split_fields(_view(text), start, spans)
+    if n_rows < 0:
+        return [], -1 - n_rows
+    return [TextColumn(text, column[:n_rows]) for column in spans], -1
+
+
+@kernel
+def _count_lines(text: Bytes) -> int:
+    lines = 2
+    for index in range(len(text) - 1):
+        lines += ((text[index] == LINE_FEED) | (text[index] == RETURN)) & (text[index + 1] != LINE_FEED)
+    return lines
+
+
+@helper
+def _field_end(text: Bytes, at: int) -> int:
+    """The first byte from `at` on that is white space or a control character, found eight bytes at a time."""
+    while True:
+        word = row_word(text, at)
+        blanks = (word - (SPACE + 1) * EACH_BYTE & ~word) >> 7 & EACH_BYTE
+        if blanks:
+            return at + (trailing_zeros(blanks) >> 3)
+        at += 8
+
+
+@kernel
+def _split_fields(text: Bytes, at: int, spans: Indices) -> int:
+    row, column, line_start = 0, 0, at
+    while at <= len(text):
+        end = _field_end(text, at)
+        if end > at:
+            if column == len(spans) or end - at > MAX_FIELD_BYTES:
+                return -1 - line_start
+            spans[column, row] = at << LENGTH_BITS | end - at
+            column += 1
+        at = end + 1
+        if end == len(text) or text[end] == LINE_FEED or text[end] == RETURN:
+            if 0 < column < len(spans):
+                return -1 - line_start
+            row += column > 0
+            column, line_start = 0, at
+    return row
+
+
+def parse_integers(column: TextColumn) -> Indices:
+    """Plain decimal integers; any other field gives NOT_AN_INTEGER."""
+    values = np.empty(len(column), np.int64)
+    _parse_integers(_view(column.buffer), np.ascontiguousarray(column.spans), values)
+    return values
+
+
+@kernel
+def _parse_integers(text: Bytes, spans: Indices, values: Indices) -> None:
+    for row in range(len(spans)):
+        start, length = spans[row] >> LENGTH_BITS, spans[row] & MAX_FIELD_BYTES
+        negative = length > 1 and text[start] == MINUS
+        value, valid = 0, 0 < length <= 18
+        for index in range(start + negative, start + length):
+            digit = np.int64(text[index]) - ZERO
+            valid &= (digit >= 0) & (digit <= 9)
+            value = 10 * value + digit
+        values[row] = NOT_AN_INTEGER if not valid else -value if negative else value
+
+
+def format_integers(values: Indices) -> TextColumn:
+    width = 1 + len(str(np.abs(values).max(initial=0)))
+    text, spans = np.empty(width * len(values), np.uint8), np.empty(len(values), np.int64)
+    _format_integers(np.ascontiguousarray(values, np.int64), width, text, spans)
+    return TextColumn(text.tobytes(), spans)
+
+
+@kernel
+def _format_integers(values: Indices, width: int, text: Bytes, spans: Indices) -> None:
+    for row in range(len(values)):
+        end = (row + 1) * width
+        at, rest = end, abs(values[row])
+        while rest or at == end:
+            at -= 1
+            text[at] = ZERO + rest % 10
+            rest //= 10
+        if values[row] < 0:
+            at -= 1
+            text[at] = MINUS
+        spans[row] = at << LENGTH_BITS | end - at
+
+
+def run_starts(column: TextColumn) -> Indices:
+    """The rows whose field differs from the one before."""
+    differs = np.ones(len(column), np.bool_)
+    _mark_changes(_view(column.buffer), np.ascontiguousarray(column.spans), differs)
+    return np.flatnonzero(differs)
+
+
+@kernel
+def _mark_changes(text: Bytes, spans: Indices, differs: Mask) -> None:
+    for row in range(1, len(spans)):
+        length = spans[row] & MAX_FIELD_BYTES
+        if length == spans[row - 1] & MAX_FIELD_BYTES:
+            here, before, same = spans[row] >> LENGTH_BITS, spans[row - 1] >> LENGTH_BITS, 0
+            while same < length and text[here + same] == text[before + same]:
+                same += 1
+            differs[row] = same < length
+
+
+def join_fields(columns: Sequence[TextColumn], separator: int = TAB, terminator: int = LINE_FEED) -> TextColumn:
+    """Each row's fields as one string. The result's buffer holds the rows in order, each with its terminator."""
+    lengths = np.sum([column.lengths for column in columns], axis=0) + len(columns)
+    starts = np.cumsum(lengths) - lengths
+    joined, cursors = np.empty(lengths.sum(), np.uint8), starts.copy()
+    for index, column in enumerate(columns):
+        ending = terminator if index == len(columns) - 1 else separator
+        _append_fields(_view(column.buffer), np.ascontiguousarray(column.spans), ending, joined, cursors)
+    return TextColumn(joined.tobytes(), starts << LENGTH_BITS | lengths - 1)
+
+
+@kernel
+def _append_fields(text: Bytes, spans: Indices, ending: int, joined: Bytes, cursors: Indices) -> None:
+    for row in range(len(spans)):
+        start, length, at = spans[row] >> LENGTH_BITS, spans[row] & MAX_FIELD_BYTES, cursors[row]
+        for index in range(length):
+            joined[at + index] = text[start + index]
+        joined[at + length] = ending
+        cursors[row] = at + length + 1

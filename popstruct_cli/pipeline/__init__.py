@@ -1,0 +1,1 @@
+"""Steps composed from methods; the single commands and `run` both call them."""
