@@ -1,0 +1,21 @@
+from popstruct_cli.cli.job import Job
+from popstruct_cli.cli.options import ScaleOption, SolverOption, command_with
+from popstruct_cli.cli.source import Source
+from popstruct_cli.core.wording import counted
+
+
+@command_with(".map.tsv")
+def command(job: Job, source: Source, scale: ScaleOption = "patterson", solver: SolverOption = "auto") -> None:
+    """Count PCs with the minimum average partial test.
+
+    Keeps the number of PCs whose removal leaves the least mean squared correlation between samples.
+    """
+    from popstruct_cli.methods.pca import covariance_of
+    from popstruct_cli.methods.velicer import map_test
+
+    covariance = covariance_of(source.read(job), job.engine, scale, solver, job.seed)
+    job.note_used(covariance.data.genotypes)
+    test = map_test(covariance)
+    job.write_table(".map.tsv", test.table(), main=True)
+    job.facts |= {"pcs": test.count, "proven_global": test.proven}
+    job.answer = f"MAP retains {counted(test.count, 'PC')} ({test.describe()})"

@@ -1,0 +1,159 @@
+"""One run of a command: its budget, its outputs and its provenance."""
+
+import json
+import os
+import secrets
+import signal
+import sys
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+from popstruct_cli import __version__
+from popstruct_cli.cli.console import say
+from popstruct_cli.cli.options import General
+from popstruct_cli.core.choices import ANALYSIS_SEED
+from popstruct_cli.core.errors import PopstructError, UsageError
+from popstruct_cli.formats.outputs import Outputs
+
+if TYPE_CHECKING:
+    from popstruct_cli.core.arrays import Table
+    from popstruct_cli.core.genotypes import Genotypes
+    from popstruct_cli.engine.passes import Engine
+
+GENOTYPE_FILES = ".bed", ".bim", ".fam"
+
+
+@dataclass
+class Job:
+    engine: "Engine"
+    out: str | None
+    seed: int
+    outputs: Outputs = field(default_factory=Outputs)
+    facts: dict[str, Any] = field(default_factory=dict)
+    """Counts and results for the provenance file."""
+    answer: str = ""
+    """The closing message."""
+
+    def reads(self, path: str) -> str:
+        """Declare an input file, so that it is recorded and never overwritten."""
+        self.outputs.note_input(path)
+        return path
+
+    def note_used(self, genotypes: "Genotypes") -> None:
+        """Say and record what the analysis kept."""
+        self.facts["used"] = {"samples": genotypes.n_samples, "variants": genotypes.n_variants}
+        self.engine.journal.note(f"Used {genotypes.shape_text}")
+
+    def write(self, suffix: str, chunks: Iterable[bytes | memoryview], main: bool = False) -> None:
+        """Write a file under --out. Without --out the main result goes to standard output, and the others nowhere."""
+        if self.out is not None:
+            self.outputs.write(self.out + suffix, chunks)
+        elif main:
+            write_standard_output(chunks)
+
+    def write_table(self, suffix: str, table: "Table", main: bool = False) -> None:
+        from popstruct_cli.formats.tables import table_chunks
+
+        self.write(suffix, table_chunks(table), main)
+
+    def expect_genotypes(self) -> None:
+        """Call before the work, in a command whose result is genotypes."""
+        if self.out is not None:
+            self.outputs.plan(self.out + suffix for suffix in GENOTYPE_FILES)
+        elif sys.stdout.isatty():
+            raise UsageError("genotypes are not written to a terminal; give --out PREFIX, or pipe them to a command")
+
+    def write_genotypes(self, genotypes: "Genotypes") -> None:
+        """Write a fileset, or the stream. Do this last: a whole stream tells the next command that this one worked."""
+        from popstruct_cli.formats import plink, stream
+
+        self.facts["written"] = {"samples": genotypes.n_samples, "variants": genotypes.n_variants}
+        if self.out is None:
+            stream.widen_pipe(sys.stdout.buffer)
+            write_standard_output(stream.stream_chunks(genotypes, self.engine))
+        else:
+            self.write(".fam", plink.fam_chunks(genotypes.samples))
+            self.write(".bim", plink.bim_chunks(genotypes.variants))
+            self.write(".bed", plink.bed_chunks(genotypes, self.engine))
+
+
+def write_standard_output(chunks: Iterable[bytes | memoryview]) -> None:
+    for chunk in chunks:
+        unwritten = memoryview(chunk)
+        try:
+            while unwritten:
+                unwritten = unwritten[os.write(sys.stdout.fileno(), unwritten) :]
+        except BrokenPipeError:
+            raise SystemExit(128 + signal.SIGPIPE) from None
+        except OSError as error:
+            raise PopstructError(f"cannot write to standard output: {error.strerror}") from error
+
+
+@contextmanager
+def start_job(
+    name: str, general: General, options: Mapping[str, Any], suffixes: Sequence[str], draws_seed: bool
+) -> Iterator[Job]:
+    from popstruct_cli.engine.resources import Resources
+
+    started = time.time()
+    resources = Resources.choose(general.threads, general.memory)
+    resources.cap_libraries()
+
+    from popstruct_cli.cli.journal import ConsoleJournal
+    from popstruct_cli.engine.passes import Engine
+
+    journal = ConsoleJournal(general.quiet)
+    seed = general.seed if general.seed is not None else secrets.randbits(31) if draws_seed else ANALYSIS_SEED
+    job = Job(Engine(resources, journal), general.out, seed)
+    if job.out is not None:
+        if not os.path.basename(job.out):
+            raise UsageError(f"--out {job.out!r} needs the start of a file name, such as {job.out}cohort")
+        job.outputs.plan(job.out + suffix for suffix in (*suffixes, f".{name}.json"))
+    if draws_seed and general.seed is None:
+        journal.note(f"Seed {seed}")
+    try:
+        yield job
+        if job.out is not None:
+            record = _provenance(job, name, options, started)
+            job.write(f".{name}.json", [json.dumps(record, indent=2, default=_plain).encode(), b"\n"])
+        job.outputs.publish()
+    except BaseException:
+        job.outputs.discard()
+        raise
+    if job.outputs.written:
+        journal.note(f"Wrote {', '.join(job.outputs.written)}")
+    if job.answer and not general.quiet:
+        say(job.answer)
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def _provenance(job: Job, name: str, options: Mapping[str, Any], started: float) -> dict[str, Any]:
+    journal = job.engine.journal
+    loaded = [library for library in ("numpy", "scipy", "llvmlite", "msprime") if library in sys.modules]
+    return {
+        "program": "popstruct",
+        "version": __version__,
+        "command": name,
+        "arguments": sys.argv[1:],
+        "options": dict(options),
+        "inputs": [{"path": os.path.abspath(path), "bytes": os.path.getsize(path)} for path in job.outputs.inputs],
+        "outputs": job.outputs.written,
+        "seed": job.seed,
+        "threads": job.engine.resources.threads,
+        "libraries": {"python": sys.version.split()[0]} | {each: sys.modules[each].__version__ for each in loaded},
+        "started": datetime.fromtimestamp(started, UTC).isoformat(timespec="seconds"),
+        "seconds": round(time.time() - started, 3),
+        "dropped": [
+            {"kind": each.kind, "count": len(each.removed), "reason": each.reason} for each in journal.removals
+        ],
+        "warnings": journal.warnings,
+        **job.facts,
+        "answer": job.answer,
+    }

@@ -1,0 +1,95 @@
+"""Options that several commands share, each defined once, and the decorator that gives them to a command."""
+
+import dataclasses
+import functools
+import inspect
+import re
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from popstruct_cli.core.choices import Scale, Solver
+
+
+def option(help: str, metavar: str | None = None, panel: str | None = None, *names: str, **settings: Any) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel=panel, **settings)
+
+
+def flag(name: str, help: str, panel: str | None = None) -> Any:
+    """A switch with no --no- form."""
+    return option(help, None, panel, name)
+
+
+def parse_size(text: str) -> int:
+    match = re.fullmatch(r"(\d+\.?\d*)\s*([KMGT]?)(?:I?B)?", text.strip().upper())
+    if not match or not float(match[1]):
+        raise typer.BadParameter(f"{text!r} is not a size such as 500M or 2G")
+    return int(float(match[1]) * 1024 ** (1 + "KMGT".index(match[2] or "M")))
+
+
+def parse_probability(text: str) -> float:
+    if not 0 < (value := float(text)) < 1:
+        raise typer.BadParameter(f"{text} is not between 0 and 1")
+    return value
+
+
+GENERAL = "General"
+
+Pcs = Annotated[
+    int | None, option("Number of PCs. Default: 10, or all there are if fewer.", "K", min=1, show_default=False)
+]
+ScaleOption = Annotated[Scale, option("How each variant is standardised.")]
+SolverOption = Annotated[Solver, option("exact holds the samples × samples matrix; iterative does not.")]
+Alpha = Annotated[float, option("Significance level.", "P", parser=parse_probability)]
+
+
+@dataclasses.dataclass(frozen=True)
+class General:
+    out: Annotated[
+        str | None, option("Write files that start with PREFIX, and nothing to standard output.", "PREFIX", GENERAL)
+    ] = None
+    threads: Annotated[
+        int | None, option("Most threads to use. Default: the job's allocation, else up to 4.", "N", GENERAL, min=1)
+    ] = None
+    memory: Annotated[
+        int | None,
+        option("Most memory to use, such as 2G. A bare number is megabytes.", "SIZE", GENERAL, parser=parse_size),
+    ] = None
+    seed: Annotated[int | None, option("Seed for everything random.", "N", GENERAL, min=0)] = None
+    quiet: Annotated[bool, flag("--quiet", "Print only warnings and errors.", GENERAL)] = False
+
+
+def command_with(*outputs: str, draws_seed: bool = False) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Make a command of a function whose first parameter is the Job.
+
+    Any other parameter that is a dataclass becomes one option per field. `outputs` are the suffixes of the files that
+    --out always gives, which are checked before the work starts.
+    """
+
+    def decorate(function: Callable[..., None]) -> Callable[..., None]:
+        own = list(inspect.signature(function).parameters.values())[1:]
+        groups = {each.name: each.annotation for each in own if dataclasses.is_dataclass(each.annotation)}
+        plain = [each for each in own if each.name not in groups]
+        shared = [
+            each for group in (*groups.values(), General) for each in inspect.signature(group).parameters.values()
+        ]
+
+        @functools.wraps(function)
+        def run(**values: Any) -> None:
+            from popstruct_cli.cli.job import start_job
+
+            def gather(group: Any) -> Any:
+                return group(**{field.name: values[field.name] for field in dataclasses.fields(group)})
+
+            name = function.__module__.rpartition(".")[2].replace("ld_prune", "ld-prune").partition("_")[0]
+            with start_job(name, gather(General), values, outputs, draws_seed) as job:
+                arguments = {each.name: values[each.name] for each in plain}
+                function(job, **arguments, **{key: gather(group) for key, group in groups.items()})
+
+        parameters = [each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in plain + shared]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {each.name: each.annotation for each in parameters}
+        return run
+
+    return decorate

@@ -1,0 +1,83 @@
+"""K = ZZ′ / variants, the matrix that PCA and the tests work on, whether it is held or only multiplied by."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from popstruct_cli.core.arrays import Floats
+from popstruct_cli.core.spectrum import Spectrum
+from popstruct_cli.engine.passes import Engine
+from popstruct_cli.methods.standardise import Standardised
+
+
+@dataclass(frozen=True)
+class Eigenpairs:
+    values: Floats
+    vectors: Floats
+    """Shape (samples, pairs), columns of unit length."""
+    errors: Floats
+    """How far below the true eigenvalue each may lie."""
+
+
+def fix_signs(vectors: Floats) -> Floats:
+    """Make each column's largest entry positive; of entries within 0.1% of the largest, the first."""
+    size = np.abs(vectors)
+    leaders = np.argmax(size >= 0.999 * size.max(axis=0), axis=0)
+    return vectors * np.sign(vectors[leaders, np.arange(vectors.shape[1])])
+
+
+class Covariance(ABC):
+    """Results are kept, so that the steps of one run share them. `effort` asks for more precision, where any is lacking."""
+
+    most_effort = 0
+
+    def __init__(self, data: Standardised, engine: Engine, seed: int) -> None:
+        self.data, self.engine, self.seed = data, engine, seed
+        self.size, self.n_variants = data.shape
+
+    @abstractmethod
+    def multiply(self, columns: Floats) -> Floats: ...
+
+    @abstractmethod
+    def top(self, count: int, effort: int = 0) -> Eigenpairs:
+        """The `count` largest eigenpairs; `count` must not exceed the rank."""
+
+    @abstractmethod
+    def correlation(self) -> "Covariance":
+        """The same matrix scaled to a unit diagonal."""
+
+    @property
+    @abstractmethod
+    def diagonal(self) -> Floats: ...
+
+    @abstractmethod
+    def rest_sum_sq(self, top: Eigenpairs, effort: int) -> tuple[float, float]:
+        """The sum of squares of the eigenvalues after `top`, and its standard error."""
+
+    def spectrum(self, count: int, effort: int = 0) -> Spectrum:
+        top = self.top(count, effort)
+        if count == self.rank:
+            return Spectrum(top.values, top.errors, self.rank)
+        rest_sum = self.diagonal.sum() - top.values.sum()
+        return Spectrum(top.values, top.errors, self.rank, rest_sum, *self.rest_sum_sq(top, effort))
+
+    @cached_property
+    def rank(self) -> int:
+        return self._find_rank()
+
+    def _find_rank(self) -> int:
+        """min(samples − 1, variants), counting duplicates once: they are the rows that random products leave equal."""
+        probes = np.random.default_rng(self.seed).standard_normal((self.size, 4))
+        samples = _distinct_rows(self.multiply(probes)) - 1
+        if self.n_variants > 50 * self.size:
+            return samples
+        products = self.data.transposed_times(probes, self.engine, "Finding the rank")
+        return min(samples, _distinct_rows(products / np.linalg.norm(products, axis=1, keepdims=True), signless=True))
+
+
+def _distinct_rows(rows: Floats, signless: bool = False) -> int:
+    rows = np.abs(rows) if signless else rows
+    ordered = rows[np.argsort(rows[:, 0])]
+    return 1 + int((np.abs(np.diff(ordered, axis=0)).max(axis=1) > 1e-6 * np.median(np.abs(rows))).sum())

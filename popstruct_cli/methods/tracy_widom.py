@@ -1,0 +1,124 @@
+"""The Tracy-Widom test of each eigenvalue against the rest (Patterson et al. 2006; Shriner 2012)."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from popstruct_cli.core.arrays import Floats, Table
+from popstruct_cli.core.choices import DEFAULT_ALPHA, DEFAULT_PCS, Estimator
+from popstruct_cli.core.errors import PopstructError
+from popstruct_cli.core.spectrum import Spectrum
+from popstruct_cli.methods.covariance import Covariance
+from popstruct_cli.methods.tracy_widom_law import log_upper_tail
+
+FEWEST_EIGENVALUES = 2
+STANDARD_ERRORS = 3
+"""A count is settled if it survives moving the estimated sum of squares this far either way."""
+
+
+@dataclass(frozen=True)
+class TracyWidomTest:
+    eigenvalues: Floats
+    n_eff: Floats
+    statistics: Floats
+    statistics_se: Floats
+    log_p: Floats
+    count: int
+    count_range: tuple[int, int]
+    """The least and greatest counts that the precision of the spectrum allows."""
+
+    @property
+    def settled(self) -> bool:
+        return self.count_range[0] == self.count_range[1]
+
+    def table(self) -> Table:
+        numbers = np.arange(1, len(self.eigenvalues) + 1)
+        return {
+            "pc": numbers,
+            "eigenvalue": self.eigenvalues,
+            "n_eff": self.n_eff,
+            "statistic": self.statistics,
+            "p_value": np.exp(self.log_p),
+            "minus_log10_p": np.abs(self.log_p) / np.log(10),
+            "significant": numbers <= self.count,
+            "statistic_se": self.statistics_se,
+        }
+
+
+def require_testable(rank: int) -> None:
+    if rank < FEWEST_EIGENVALUES:
+        raise PopstructError(
+            f"the test needs at least {FEWEST_EIGENVALUES + 1} distinct samples and {FEWEST_EIGENVALUES} distinct "
+            f"variants, which give {FEWEST_EIGENVALUES} non-zero eigenvalues; this input has {rank}"
+        )
+
+
+def statistics(spectrum: Spectrum, estimator: Estimator) -> tuple[Floats, Floats]:
+    """The effective number of markers and the statistic of each eigenvalue; NaN where the tail is one or flat."""
+    r, s1, s2 = spectrum.tail_count, spectrum.tail_sum, spectrum.tail_sum_sq
+    with np.errstate(all="ignore"):
+        n = s1**2 / s2 if estimator == "shriner" else (r + 2) * s1**2 / (r * s2 - s1**2)
+        n = np.where((r >= FEWEST_EIGENVALUES) & (n > 1) & (n < 1e12), n, np.nan)
+        a = np.sqrt(n - 1) + np.sqrt(r)
+        sigma = a / n * np.cbrt(1 / np.sqrt(n - 1) + 1 / np.sqrt(r))
+        return n, (r * spectrum.values / s1 - a**2 / n) / sigma
+
+
+def _leading_significant(x: Floats, alpha: float) -> int:
+    # Beyond these bounds the answer needs no quadrature, nor the import of SciPy.
+    def significant(value: float) -> bool:
+        if value > 1 and 2 / 3 * value**1.5 > -np.log(alpha):
+            return True
+        return bool(value > -np.inf and log_upper_tail(value) < np.log(alpha))
+
+    return next((index for index, value in enumerate(x) if not significant(value)), len(x))
+
+
+def count_range(spectrum: Spectrum, estimator: Estimator, alpha: float) -> tuple[int, int]:
+    slack = STANDARD_ERRORS * spectrum.rest_sum_sq_se
+    harder = replace(spectrum, rest_sum_sq=spectrum.rest_sum_sq + slack)
+    raised = spectrum.values + spectrum.errors
+    easier = replace(
+        spectrum,
+        values=raised,
+        rest_sum=spectrum.rest_sum - spectrum.errors.sum(),
+        rest_sum_sq=spectrum.rest_sum_sq - slack - (raised**2 - spectrum.values**2).sum(),
+    )
+    counts = [_leading_significant(statistics(each, estimator)[1], alpha) for each in (spectrum, harder, easier)]
+    return min(counts), max(counts)
+
+
+def tracy_widom_of_spectrum(spectrum: Spectrum, estimator: Estimator, alpha: float = DEFAULT_ALPHA) -> TracyWidomTest:
+    """Test the eigenvalues through the first that is not significant, and at least ten."""
+    require_testable(spectrum.rank)
+    n_eff, x = statistics(spectrum, estimator)
+    count = _leading_significant(x, alpha)
+    if count == len(spectrum):
+        raise PopstructError(
+            f"all {count} PCs in the table are significant, so the count may be higher; run pca with a larger "
+            "--pcs, or give twtest the genotypes"
+        )
+    shifted = statistics(replace(spectrum, rest_sum_sq=spectrum.rest_sum_sq + spectrum.rest_sum_sq_se), estimator)[1]
+    shown = slice(max(count + 1, DEFAULT_PCS))
+    log_p = np.array([value if np.isnan(value) else log_upper_tail(value) for value in x[shown]])
+    spread = count_range(spectrum, estimator, alpha)
+    return TracyWidomTest(spectrum.values[shown], n_eff[shown], x[shown], abs(x - shifted)[shown], log_p, count, spread)
+
+
+def settled_spectrum(covariance: Covariance, estimator: Estimator, alpha: float) -> Spectrum:
+    """As much of the spectrum, as precisely, as it takes to settle the count, within the solver's most effort."""
+    require_testable(covariance.rank)
+    count, effort = min(DEFAULT_PCS, covariance.rank), 0
+    while True:
+        spectrum = covariance.spectrum(count, effort)
+        least, most = count_range(spectrum, estimator, alpha)
+        if least != most and effort < covariance.most_effort and least < count:
+            effort += 1
+        elif _leading_significant(statistics(spectrum, estimator)[1], alpha) == count:
+            count = min(2 * count + 12, covariance.rank)
+        else:
+            return spectrum
+
+
+def tracy_widom_test(covariance: Covariance, estimator: Estimator, alpha: float = DEFAULT_ALPHA) -> TracyWidomTest:
+    return tracy_widom_of_spectrum(settled_spectrum(covariance, estimator, alpha), estimator, alpha)

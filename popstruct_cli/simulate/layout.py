@@ -1,0 +1,58 @@
+"""The tables of simulated data, and calls that are made as they are read."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from popstruct_cli.core.arrays import Bytes, Indices
+from popstruct_cli.core.calls import row_bytes
+from popstruct_cli.core.samples import Samples
+from popstruct_cli.core.text import TextColumn
+from popstruct_cli.core.variants import Variants
+from popstruct_cli.kernels.text import format_integers, join_fields
+
+CHROMOSOMES = 22
+
+
+def samples_of(populations: Sequence[str], sizes: Sequence[int]) -> Samples:
+    """FID is the population."""
+    labels = [name for name, size in zip(populations, sizes, strict=True) for _ in range(size)]
+    individuals = [
+        f"{name}_{number + 1}" for name, size in zip(populations, sizes, strict=True) for number in range(size)
+    ]
+    return Samples.unrelated(labels, individuals, labels)
+
+
+def variants_at(contig: Indices, position: Indices) -> Variants:
+    """SNPs named chromosome:position, on contigs 0, 1, ... which are written 1, 2, ..."""
+    ids = join_fields([format_integers(contig + 1), format_integers(position)], ord(":"))
+    names = tuple(str(number + 1) for number in range(contig.max(initial=0) + 1))
+    centimorgans, allele1, allele2 = (TextColumn.repeat(text, len(position)) for text in "0AG")
+    return Variants(names, contig.astype(np.int32), position, ids, centimorgans, allele1, allele2)
+
+
+def evenly_spaced(n_sites: int, spacing: int) -> Variants:
+    """Sites shared evenly among 22 chromosomes, closer than `spacing` only if a .bim could not hold them."""
+    contig = np.arange(n_sites) * min(CHROMOSOMES, n_sites) // n_sites
+    place = np.arange(1, n_sites + 1) - np.searchsorted(contig, contig)
+    return variants_at(contig, place * min(spacing, (2**31 - 2) // int(place.max())))
+
+
+@dataclass(frozen=True)
+class GeneratedCalls:
+    """Calls in chunks that each have their own seed, so that neither threads nor block sizes change them."""
+
+    n_samples: int
+    n_variants: int
+    chunk_variants: int
+    generate: Callable[[int], Bytes]
+    """From a chunk's number to its packed calls. The last chunk may run past the end."""
+
+    def read(self, rows: Indices) -> Bytes:
+        packed = np.empty((len(rows), row_bytes(self.n_samples)), np.uint8)
+        chunks, places = np.divmod(rows, self.chunk_variants)
+        for chunk in set(chunks.tolist()):
+            inside = chunks == chunk
+            packed[inside] = self.generate(chunk)[places[inside]]
+        return packed
