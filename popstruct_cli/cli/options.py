@@ -69,7 +69,9 @@ def command_with(*outputs: str, draws_seed: bool = False) -> Callable[[Callable[
 
     def decorate(function: Callable[..., None]) -> Callable[..., None]:
         own = list(inspect.signature(function).parameters.values())[1:]
-        groups = {each.name: each.annotation for each in own if dataclasses.is_dataclass(each.annotation)}
+        groups: dict[str, Any] = {
+            each.name: each.annotation for each in own if dataclasses.is_dataclass(each.annotation)
+        }
         plain = [each for each in own if each.name not in groups]
         shared = [
             each for group in (*groups.values(), General) for each in inspect.signature(group).parameters.values()

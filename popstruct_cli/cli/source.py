@@ -65,10 +65,9 @@ class Source:
         journal.note(f"Read {genotypes.shape_text}")
         job.facts["read"] = {"samples": genotypes.n_samples, "variants": genotypes.n_variants}
         samples = genotypes.samples
+        labels = id_lists.default_populations(samples)
         if self.pops:
             labels = id_lists.read_populations(job.reads(self.pops), samples, journal)
-        else:
-            labels = id_lists.default_populations(samples)
         genotypes = replace(genotypes, samples=replace(samples, population=labels))
         if self.chr:
             genotypes = journal.keep_variants(genotypes, on_chromosomes(genotypes, self.chr), "outside --chr")

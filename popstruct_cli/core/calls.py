@@ -74,7 +74,7 @@ class ChainedCalls:
         starts = np.cumsum([0] + [part.n_variants for part in self.parts])
         owners = np.searchsorted(starts, rows, side="right") - 1
         packed = np.empty((len(rows), row_bytes(self.n_samples)), np.uint8)
-        for owner in np.flatnonzero(np.bincount(owners)):
+        for owner in set(owners.tolist()):
             owned = owners == owner
             packed[owned] = self.parts[owner].read(rows[owned] - starts[owner])
         return packed

@@ -113,7 +113,7 @@ class Engine:
                     totals = pool.map(add_share, range(workers))
                     total = next(totals)
                     for share in totals:
-                        total += share
+                        np.add(total, share, out=total)
                     return total
                 finally:
                     stopped.set()

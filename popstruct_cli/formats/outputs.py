@@ -19,7 +19,7 @@ def _naming(path: str) -> Iterator[None]:
 
 
 class Outputs:
-    """Each file is written under a temporary name beside its own, and all are renamed once the command has succeeded."""
+    """Each file is written under a temporary name beside its own, and all are renamed when the command succeeds."""
 
     def __init__(self) -> None:
         self.inputs: list[str] = []

@@ -13,7 +13,7 @@ STEPS = 2**16
 
 @helper
 def _sixteen_bits(bits: np.uint64, shift: int) -> int:
-    return np.int64(bits >> np.uint64(shift)) & STEPS - 1  # type: ignore[return-value]
+    return np.int64(bits >> np.uint64(shift)) & STEPS - 1
 
 
 @kernel

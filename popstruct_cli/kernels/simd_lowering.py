@@ -65,7 +65,7 @@ def _broadcast(context: Any, builder: Any, value: Any, scalar: Any, vector: Vect
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any, vector: VectorType) -> Any:
     fields = context.make_array(array_type)(context, builder, array)
-    if config.BOUNDSCHECK:
+    if config.BOUNDSCHECK:  # type: ignore[attr-defined]
         last = builder.add(index, index.type(vector.lanes * vector.element.bitwidth // array_type.dtype.bitwidth - 1))
         for end in index, last:
             cgutils.do_boundscheck(context, builder, end, fields.nitems)

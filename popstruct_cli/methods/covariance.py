@@ -29,7 +29,7 @@ def fix_signs(vectors: Floats) -> Floats:
 
 
 class Covariance(ABC):
-    """Results are kept, so that the steps of one run share them. `effort` asks for more precision, where any is lacking."""
+    """Results are kept for the other steps of a run. `effort` asks for more precision, where any is lacking."""
 
     most_effort = 0
 

@@ -64,7 +64,7 @@ class Standardised:
         return self.times(ones, engine, "Measuring samples", self.levels**2)[:, 0] / self.shape[1]
 
     def gram(self, engine: Engine, double: bool = False) -> Floats:
-        """K itself: good to about 1e-7 of its largest eigenvalue, or with `double`, at a third of the speed, to 1e-15."""
+        """K itself: good to about 1e-7 of its largest eigenvalue, or to 1e-15 with the slower `double`."""
         m, n_variants = self.shape
         label = "Building the covariance matrix"
         if double:
