@@ -1,0 +1,53 @@
+"""Samples on pairs of PCs."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from popstruct_cli.core.arrays import Floats, Indices, Mask
+from popstruct_cli.report.figures import Artist, Axes
+from popstruct_cli.report.styles import Group, Style
+
+MOST_VECTOR_POINTS = 3000
+"""More points than this are an image inside a PDF or SVG, which stays small and quick to open."""
+GRID_CELLS = 700
+
+
+def mark(axes: Axes, points: Floats, style: Style, size: float, hollow: bool = False, **looks: object) -> Artist:
+    """Draw points of shape (n, 2) in one style."""
+    size *= {"*": 1.5, "D": 0.85, "s": 0.9, "o": 1}.get(style.marker, 1.15)  # so that the shapes look equally large
+    paint = {"mfc": "none", "mew": min(0.9, size / 4)} if hollow else {"mew": 0}
+    return axes.plot(*points.T, ls="", marker=style.marker, color=style.colour, ms=size, **paint, **looks)[0]
+
+
+def draw_samples(
+    axes: Axes, points: Floats, groups: Sequence[Group], projected: Mask | None = None, scale: float = 1
+) -> list[Artist]:
+    """Scatter points of shape (samples, 2), projected ones hollow. Returns a legend handle for each group."""
+    projected = np.zeros(len(points), bool) if projected is None else projected
+    looks = {"alpha": 0.8, "rasterized": len(points) > MOST_VECTOR_POINTS}
+    cells = _cells(points)
+    layers = [
+        (group, hollow, group.members[projected[group.members] == hollow]) for group in groups for hollow in (0, 1)
+    ]
+    # Small groups go on top, in larger marks, or the large ones would hide them.
+    for group, hollow, members in sorted(layers, key=lambda layer: -len(layer[2])):
+        if len(members):
+            size = scale * np.clip(16 / (len(members) * len(points)) ** 0.11, 1.6, 6) * (1.15 if hollow else 1)
+            visible = members[np.unique(cells[members], return_index=True)[1]]
+            mark(axes, points[visible], group.style, size, bool(hollow), **looks)
+    return [mark(axes, np.empty((0, 2)), group.style, 6, projected[group.members].all()) for group in groups]
+
+
+def _cells(points: Floats) -> Indices:
+    """Where each point lies on a grid so fine that a second point in a cell would add nothing."""
+    low, high = np.nanmin(points, axis=0), np.nanmax(points, axis=0)
+    steps = np.nan_to_num((points - low) / np.maximum(high - low, 1e-300) * GRID_CELLS, nan=-1).astype(np.int64)
+    return steps[:, 0] * (GRID_CELLS + 2) + steps[:, 1]
+
+
+def pc_title(number: int, variance_explained: Floats | None = None) -> str:
+    """For example "PC1 (9.3%)"."""
+    if variance_explained is None or number > len(variance_explained):
+        return f"PC{number}"
+    return f"PC{number} ({100 * variance_explained[number - 1]:.2g}%)".replace("1e+02", "100")

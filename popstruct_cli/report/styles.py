@@ -1,0 +1,49 @@
+"""How populations are told apart: by colour and by shape together, so that no reader depends on colour alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from popstruct_cli.core.arrays import Indices, Strings
+from popstruct_cli.core.labels import number_labels
+from popstruct_cli.core.wording import counted
+
+COLOURS = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#222222", "#c9bb1e"
+"""Okabe and Ito's palette for colour-blind readers, with the yellow darkened to show on white."""
+MARKERS = "o", "^", "s", "D", "v", "P", "X", "<", "*"
+"""One more than the colours, so that every pairing occurs before any repeats."""
+MOST_STYLES = len(COLOURS) * len(MARKERS)
+INK, GREY = "#444444", "#b0b0b0"
+
+
+@dataclass(frozen=True)
+class Style:
+    colour: str
+    marker: str
+
+
+def style_of(number: int) -> Style:
+    return Style(COLOURS[number % len(COLOURS)], MARKERS[number % len(MARKERS)])
+
+
+@dataclass(frozen=True)
+class Group:
+    label: str
+    members: Indices
+    style: Style
+
+
+def groups_of(labels: Strings | None, n_samples: int) -> list[Group]:
+    """The samples of each label, by name. Grey groups hold the unlabelled, and the smallest if styles run out."""
+    if labels is None:
+        return [Group("samples", np.arange(n_samples), style_of(0))]
+    names, codes = number_labels(labels)
+    sizes = np.bincount(codes[codes >= 0], minlength=len(names))
+    styled = np.sort(np.argsort(-sizes, kind="stable")[:MOST_STYLES])
+    groups = [Group(names[code], np.flatnonzero(codes == code), style_of(place)) for place, code in enumerate(styled)]
+    if others := len(names) - len(styled):
+        members = np.flatnonzero((codes >= 0) & ~np.isin(codes, styled))
+        groups.append(Group(counted(others, "other label"), members, Style(GREY, "s")))
+    if (codes < 0).any():
+        groups.append(Group("no label", np.flatnonzero(codes < 0), Style(GREY, "o")))
+    return groups
