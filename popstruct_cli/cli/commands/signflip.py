@@ -1,0 +1,29 @@
+from popstruct_cli.cli.job import Job
+from popstruct_cli.cli.options import Alpha, ScaleOption, SolverOption, command_with
+from popstruct_cli.cli.source import Source
+from popstruct_cli.core.choices import DEFAULT_ALPHA
+from popstruct_cli.core.wording import counted
+
+
+@command_with(".signflip.tsv")
+def command(
+    job: Job,
+    source: Source,
+    alpha: Alpha = DEFAULT_ALPHA,
+    scale: ScaleOption = "patterson",
+    solver: SolverOption = "auto",
+) -> None:
+    """Count significant PCs against a null made from the data.
+
+    Flips the sign of each sample on each chromosome at random. That keeps LD and each sample's variance, and destroys
+    only the correlation between samples that chromosomes have in common.
+    """
+    from popstruct_cli.methods.pca import covariance_of
+    from popstruct_cli.methods.signflip import signflip_test
+
+    covariance = covariance_of(source.read(job), job.engine, scale, solver, job.seed)
+    job.note_used(covariance.data.genotypes)
+    test = signflip_test(covariance, alpha)
+    job.write_table(".signflip.tsv", test.table(), main=True)
+    job.facts |= {"pcs": test.count, "genome_blocks": test.n_blocks}
+    job.answer = f"Sign-flip test: {counted(test.count, 'significant PC')} at {alpha}"
