@@ -1,0 +1,158 @@
+"""What drives each retained PC: ancestry, or one region, a few samples or missing calls."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from popstruct_cli.core.arrays import Floats, Indices, Table
+from popstruct_cli.core.labels import number_labels
+from popstruct_cli.core.wording import examples
+from popstruct_cli.engine.passes import Engine, even_spans
+from popstruct_cli.kernels.products import LANES
+from popstruct_cli.methods.few_samples import FewSamples, few_sample_drivers
+from popstruct_cli.methods.missing_batches import MissingBatch, Missingness
+from popstruct_cli.methods.pca import Pca
+from popstruct_cli.methods.regions import LoadingProfile, Region, bin_peaks, driving_region
+
+LEAST_SIGNAL_SHARE = 0.05
+LEAST_BETWEEN_SHARE = 0.2
+"""With less of its variance between labels than this, a PC is not said to separate them."""
+COLUMNS = (
+    "pc",
+    "flags",
+    "region",
+    "region_share",
+    "samples",
+    "samples_share",
+    "missing_r2",
+    "between_share",
+    "separates",
+)
+
+
+@dataclass(frozen=True)
+class Separation:
+    """What a PC has to do with the labels."""
+
+    between_share: float
+    """Of its variance, adjusted for the number of labels."""
+    low: list[str]
+    high: list[str]
+    """The populations towards each end, the furthest first."""
+    within: str | None
+    """The population that holds most of the variance within labels, if a small one does."""
+
+    def describe(self) -> str:
+        if self.between_share < LEAST_BETWEEN_SHARE or not (self.low or self.high):
+            return f"varies within {self.within}" if self.within else "does not follow the labels"
+        one, other = sorted([self.high, self.low], key=lambda side: len(side) or np.inf)
+        return f"separates {examples(one, 6)} from {examples(other, 6) or 'the rest'}"
+
+
+@dataclass(frozen=True)
+class PcDiagnosis:
+    pc: int
+    region: Region | None
+    few_samples: FewSamples | None
+    missingness: MissingBatch | None
+    separation: Separation | None
+
+    @property
+    def causes(self) -> dict[str, Region | FewSamples | MissingBatch]:
+        """What is not ancestry, by the name of its flag."""
+        samples_flag = "relatives" if self.few_samples and self.few_samples.related else "outliers"
+        found: dict[str, Region | FewSamples | MissingBatch | None]
+        found = {"region": self.region, samples_flag: self.few_samples, "missingness": self.missingness}
+        return {flag: cause for flag, cause in found.items() if cause}
+
+    def row(self) -> tuple[object, ...]:
+        region, few, batch, separation = self.region, self.few_samples, self.missingness, self.separation
+        named = few or batch
+        return (
+            self.pc,
+            ",".join(self.causes) or "none",
+            region and str(region),
+            region and region.share,
+            named and ",".join(named.samples.iid),
+            few and few.share,
+            batch and batch.share,
+            separation and separation.between_share,
+            separation and separation.describe(),
+        )
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    pcs: list[PcDiagnosis]
+    profile: LoadingProfile | None
+    """None if no PC is retained."""
+
+    @property
+    def flagged(self) -> list[PcDiagnosis]:
+        return [each for each in self.pcs if each.causes]
+
+    def table(self) -> Table:
+        rows = [each.row() for each in self.pcs]
+        return {name: [row[index] for row in rows] for index, name in enumerate(COLUMNS)}
+
+    def warnings(self) -> list[str]:
+        return [f"PC{each.pc} is driven by {cause.describe()}" for each in self.pcs for cause in each.causes.values()]
+
+    def notes(self) -> list[str]:
+        """With labels, what each PC separates."""
+        return [f"PC{each.pc} {each.separation.describe()}" for each in self.pcs if each.separation]
+
+
+def diagnose(pca: Pca, n_retained: int, engine: Engine) -> Diagnostics:
+    """Examine the first `n_retained` PCs, or all that `pca` has if fewer."""
+    count, genotypes = min(n_retained, len(pca.spectrum)), pca.data.genotypes
+    if not count:
+        return Diagnostics([], None)
+    signal_shares, variants = _signal_shares(pca, count), genotypes.variants
+    missingness = Missingness(pca, engine)
+    regions, peaks, at_missing = [], [], []
+    for span in even_spans(count, LANES):  # the loadings of many PCs at once would not fit in memory
+        loadings = pca.data.transposed_times(pca.vectors[:, span], engine, "Examining loadings")
+        loadings /= np.sqrt(len(variants) * pca.spectrum.values[span])
+        regions += [driving_region(variants, *each) for each in zip(loadings.T, signal_shares[span], strict=True)]
+        peaks.append(bin_peaks(loadings))
+        at_missing.append(loadings[missingness.rows])
+    batches = missingness.batches(np.hstack(at_missing), signal_shares)
+    causes = zip(regions, few_sample_drivers(pca, count, engine), batches, _separations(pca, count), strict=True)
+    return Diagnostics(
+        [PcDiagnosis(pc, *each) for pc, each in enumerate(causes, 1)],
+        LoadingProfile.of(variants.contig, variants.contig_names, np.hstack(peaks)),
+    )
+
+
+def _signal_shares(pca: Pca, count: int) -> Floats:
+    """The part of each eigenvalue above a sample's variance outside the retained PCs."""
+    spectrum = pca.spectrum
+    noise = (spectrum.tail_sum[0] - spectrum.values[:count].sum()) / max(len(pca.vectors) - 1 - count, 1)
+    return np.maximum(1 - noise / spectrum.values[:count], LEAST_SIGNAL_SHARE)
+
+
+def _separations(pca: Pca, count: int) -> list[Separation | None]:
+    if (labels := pca.data.genotypes.samples.population) is not None:
+        names, codes = number_labels(labels)
+        labelled = codes >= 0
+        if 1 < len(names) < labelled.sum():
+            return [_separation(vector[labelled], codes[labelled], names) for vector in pca.vectors.T[:count]]
+    return [None] * count
+
+
+def _separation(scores: Floats, codes: Indices, names: list[str]) -> Separation:
+    sizes, centred = np.bincount(codes), scores - scores.mean()
+    means = np.bincount(codes, centred) / sizes
+    within = np.bincount(codes, (centred - means[codes]) ** 2)
+    within_variance = within.sum() / (len(scores) - len(names))
+    between_share = max(0, 1 - within_variance / (centred.var(ddof=1) or 1))
+    # A population is named if it lies clearly off centre, and not much nearer to it than the furthest on its side.
+    off_centre = np.where((abs(means) > 0.4 * centred.std()) & (means**2 * sizes > 9 * within_variance), means, 0)
+    low, high = (
+        [names[code] for code in np.argsort(-side) if side[code] > max(0, side.max() / 4)]
+        for side in (-off_centre, off_centre)
+    )
+    widest = int(within.argmax())
+    stands_out = within[widest] > within.sum() * max(0.5, min(0.9, 2 * sizes[widest] / len(scores)))
+    return Separation(between_share, low, high, names[widest] if stands_out else None)
