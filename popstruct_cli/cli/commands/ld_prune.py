@@ -1,0 +1,40 @@
+from typing import Annotated
+
+from popstruct_cli.cli.job import Job
+from popstruct_cli.cli.options import command_with, flag
+from popstruct_cli.cli.prune_options import PruneOptions
+from popstruct_cli.cli.source import Source
+
+
+@command_with(".prune.in", ".prune.out")
+def command(
+    job: Job,
+    source: Source,
+    pruning: PruneOptions,
+    list_only: Annotated[bool, flag("--list-only", "Write the lists of variants, and no genotypes.")] = False,
+    nonfounders: Annotated[bool, flag("--nonfounders", "Measure LD in all samples, not only in founders.")] = False,
+) -> None:
+    """Drop variants until no two in a window are in LD, as PLINK's --indep-pairwise does.
+
+    The pruned genotypes go to standard output, or with --list-only the names of the variants kept. With --out,
+    .prune.in and .prune.out list the variants kept and dropped.
+    """
+    from popstruct_cli.core.text import TextColumn
+    from popstruct_cli.kernels.text import join_fields
+    from popstruct_cli.methods.chromosomes import for_analysis
+    from popstruct_cli.methods.pruning import unlinked_variants
+
+    settings = pruning.settings()
+    if not list_only:
+        job.expect_genotypes()
+    genotypes = for_analysis(source.read(job), job.engine)
+    kept = unlinked_variants(genotypes, settings, job.engine, nonfounders)
+    pruned = job.engine.journal.keep_variants(genotypes, kept, settings.reason)
+    if list_only or job.out is not None:
+        names = TextColumn.of(genotypes.variants.list_names())
+        job.write(".prune.in", [join_fields([names.take(kept)]).buffer], main=True)
+        job.write(".prune.out", [join_fields([names.take(~kept)]).buffer])
+    if not list_only:
+        job.write_genotypes(pruned)
+    job.facts["kept"] = {"variants": pruned.n_variants}
+    job.answer = f"Kept {pruned.n_variants:,} of {genotypes.n_variants:,} variants"

@@ -1,0 +1,142 @@
+"""LD pruning by PLINK's rules (--indep-pairwise).
+
+What a window keeps depends on what the one before kept, so threads work on separate stretches of the genome. A stretch
+that has to start inside a chromosome takes a run-up to guess what is kept there. The guess is checked afterwards, and
+the work is done again if it was wrong.
+"""
+
+import itertools
+import threading
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+
+from popstruct_cli.core.arrays import Indices, Mask
+from popstruct_cli.core.calls import row_bytes
+from popstruct_cli.core.errors import PopstructError
+from popstruct_cli.core.genotypes import Genotypes
+from popstruct_cli.core.wording import counted
+from popstruct_cli.engine.passes import BLOCK_BYTES, Engine
+from popstruct_cli.methods.chromosomes import for_analysis, has_role
+from popstruct_cli.methods.window_sweep import WindowSweep
+from popstruct_cli.methods.windows import CountWindow, LengthWindow, window_end, window_start
+
+ENOUGH_FOUNDERS = 50
+RUN_UP = 256
+"""Variants of a run-up beyond its two windows."""
+
+
+@dataclass(frozen=True)
+class PruneSettings:
+    window: CountWindow | LengthWindow
+    r2: float
+    order: int
+
+    @property
+    def reason(self) -> str:
+        return f"constant, or in LD above --r2 {self.r2:g} in {self.window}"
+
+
+def prune(genotypes: Genotypes, settings: PruneSettings, engine: Engine, nonfounders: bool = False) -> Genotypes:
+    """All samples, at the autosomal variants that pruning keeps."""
+    genotypes = for_analysis(genotypes, engine)
+    kept = unlinked_variants(genotypes, settings, engine, nonfounders)
+    return engine.journal.keep_variants(genotypes, kept, settings.reason)
+
+
+def unlinked_variants(genotypes: Genotypes, settings: PruneSettings, engine: Engine, nonfounders: bool = False) -> Mask:
+    """Which variants pruning keeps."""
+    sweep = _plan_sweep(_informative(genotypes, engine, nonfounders), settings, engine)
+    block_size, n_stretches = _fit_memory(sweep, engine)
+    cuts = _cuts(sweep.reach, n_stretches)
+    stretches = [_Stretch(sweep, start, stop, block_size) for start, stop in itertools.pairwise(cuts)]
+    turns = itertools.chain.from_iterable(itertools.zip_longest(*([each] * len(each.blocks) for each in stretches)))
+    deque(engine.map(_Stretch.advance, [each for each in turns if each], "Pruning"), maxlen=0)
+    kept = np.zeros(genotypes.n_variants, bool)
+    for stretch in stretches:
+        stretch.join(kept)
+    return kept
+
+
+def _informative(genotypes: Genotypes, engine: Engine, nonfounders: bool) -> Genotypes:
+    founders = genotypes.samples.founders | nonfounders
+    if founders.sum() < ENOUGH_FOUNDERS and not founders.all():
+        raise PopstructError(f"{counted(founders.sum(), 'founder')} cannot show LD; --nonfounders uses all samples")
+    return genotypes.take_samples(founders)
+
+
+def _plan_sweep(genotypes: Genotypes, settings: PruneSettings, engine: Engine) -> WindowSweep:
+    engine.resources.require(36 * genotypes.n_variants, "laying out the windows")
+    variants, unplaced = genotypes.variants, has_role(genotypes, engine, "unplaced")
+    if unplaced.any():
+        engine.journal.warn(f"kept {counted(unplaced.sum(), 'variant')} on chromosome 0, which cannot be pruned")
+    breaks = settings.window.breaks(variants.position, (np.diff(variants.contig, prepend=-1) != 0) | unplaced)
+    reach = settings.window.reach(variants.position, breaks)
+    return WindowSweep(genotypes.calls, reach, breaks & np.append(breaks[1:], True), settings.r2, settings.order)
+
+
+def _fit_memory(sweep: WindowSweep, engine: Engine) -> tuple[int, int]:
+    """The number of variants in a block, and of stretches."""
+    widest = int((np.arange(len(sweep.reach)) - sweep.reach).max()) + 1
+    engine.resources.require(sweep.work_bytes(1, widest), f"a window of {counted(widest, 'variant')}")
+    free, threads = engine.resources.free(), engine.resources.threads
+    size = 2 ** int(np.log2(np.clip(2 * BLOCK_BYTES // row_bytes(sweep.n_samples), 1024, 16384)))
+    while size > 16 and threads * sweep.work_bytes(size, widest) > free / 2:
+        size //= 2
+    affordable = max(1, int(0.8 * free) // sweep.work_bytes(size, widest))
+    # With more stretches than threads, a thread seldom finds its next stretch busy.
+    return size, 2 * threads if 1 < threads <= affordable else min(threads, affordable)
+
+
+def _cuts(reach: Indices, n_stretches: int) -> list[int]:
+    """The bounds of stretches of about equal length, at gaps that no window spans if any are near."""
+    gaps, length = np.flatnonzero(reach == np.arange(len(reach))), len(reach) / n_stretches
+    cuts = {0, len(reach)}
+    for even in (int(number * length) for number in range(1, n_stretches)):
+        nearest = int(gaps[np.abs(gaps - even).argmin()])
+        inside = abs(nearest - even) > length / 4 and even - _run_up_start(reach, even) < length / 2
+        cuts.add(window_start(reach, even) if inside else nearest)
+    return sorted(cuts)
+
+
+def _run_up_start(reach: Indices, start: int) -> int:
+    return start if reach[start] == start else window_start(reach, max(reach[reach[start]] - RUN_UP, 0))
+
+
+def _blocks(reach: Indices, start: int, stop: int, size: int) -> list[slice]:
+    """Cut between windows, into blocks of `size` variants and the rest of their last window."""
+    bounds = [start]
+    while bounds[-1] < stop:
+        bounds.append(window_end(reach, min(bounds[-1] + size, stop) - 1))
+    return list(itertools.starmap(slice, itertools.pairwise(bounds)))
+
+
+class _Stretch:
+    """Consecutive windows, which any thread may advance by one block."""
+
+    def __init__(self, sweep: WindowSweep, start: int, stop: int, block_size: int) -> None:
+        self.sweep, self.start, self.stop, self.block_size = sweep, start, stop, block_size
+        run_up = _blocks(sweep.reach, _run_up_start(sweep.reach, start), start, block_size)
+        self.blocks = deque(run_up + _blocks(sweep.reach, start, stop, block_size))
+        self.inherited = slice(sweep.reach[start], start)
+        self.kept = np.zeros(stop, bool)
+        self.guess = self.kept[self.inherited]
+        self.lock = threading.Lock()
+
+    def advance(self) -> None:
+        with self.lock:
+            block = self.blocks.popleft()
+            if block.start == self.start:
+                self.guess = self.kept[self.inherited].copy()
+            self.sweep.advance(self.kept, block)
+
+    def join(self, kept: Mask) -> None:
+        """Carry `kept`, which is right for all windows before this stretch, to its end."""
+        reach, trusted = self.sweep.reach, self.inherited.start
+        if not np.array_equal(self.guess, kept[self.inherited]):
+            gaps = np.flatnonzero(reach[self.start : self.stop] == np.arange(self.start, self.stop))
+            trusted = self.start + gaps[0] if len(gaps) else self.stop
+            for block in _blocks(reach, self.start, trusted, self.block_size):
+                self.sweep.advance(kept, block)
+        kept[trusted : self.stop] = self.kept[trusted:]
