@@ -118,15 +118,20 @@ def run_starts(column: TextColumn) -> Indices:
     return np.flatnonzero(differs)
 
 
+@helper
+def _equal(text: Bytes, start: int, other: Bytes, other_start: int, length: int) -> bool:
+    same = 0
+    while same < length and text[start + same] == other[other_start + same]:
+        same += 1
+    return same == length
+
+
 @kernel
 def _mark_changes(text: Bytes, spans: Indices, differs: Mask) -> None:
     for row in range(1, len(spans)):
         length = spans[row] & MAX_FIELD_BYTES
         if length == spans[row - 1] & MAX_FIELD_BYTES:
-            here, before, same = spans[row] >> LENGTH_BITS, spans[row - 1] >> LENGTH_BITS, 0
-            while same < length and text[here + same] == text[before + same]:
-                same += 1
-            differs[row] = same < length
+            differs[row] = not _equal(text, spans[row] >> LENGTH_BITS, text, spans[row - 1] >> LENGTH_BITS, length)
 
 
 def join_fields(columns: Sequence[TextColumn], separator: int = TAB, terminator: int = LINE_FEED) -> TextColumn:
@@ -148,3 +153,38 @@ def _append_fields(text: Bytes, spans: Indices, ending: int, joined: Bytes, curs
             joined[at + index] = text[start + index]
         joined[at + length] = ending
         cursors[row] = at + length + 1
+
+
+def find_fields(column: TextColumn, among: TextColumn) -> Indices:
+    """For each field of `column`, the first row of `among` that equals it, or -1."""
+    slots, found = np.full(2 << len(among).bit_length(), -1, np.int64), np.empty(len(column), np.int64)
+    known = _view(among.buffer), np.ascontiguousarray(among.spans)
+    _find_fields(*known, _view(column.buffer), np.ascontiguousarray(column.spans), slots, found)
+    return found
+
+
+@helper
+def _slot_of(text: Bytes, span: int, known_text: Bytes, known_spans: Indices, slots: Indices) -> int:
+    """Where the hash table holds this field, or the empty slot where it would go."""
+    start, length, mixed = span >> LENGTH_BITS, span & MAX_FIELD_BYTES, 0
+    for index in range(start, start + length):
+        mixed = (mixed ^ text[index]) * 0x1F3D5B79A3C59AC3
+    slot = (mixed ^ mixed >> 31) & len(slots) - 1
+    while slots[slot] >= 0:
+        known = known_spans[slots[slot]]
+        if known & MAX_FIELD_BYTES == length and _equal(text, start, known_text, known >> LENGTH_BITS, length):
+            break
+        slot = slot + 1 & len(slots) - 1
+    return slot
+
+
+@kernel
+def _find_fields(
+    known_text: Bytes, known_spans: Indices, text: Bytes, spans: Indices, slots: Indices, found: Indices
+) -> None:
+    for row in range(len(known_spans)):
+        slot = _slot_of(known_text, known_spans[row], known_text, known_spans, slots)
+        if slots[slot] < 0:
+            slots[slot] = row
+    for row in range(len(spans)):
+        found[row] = slots[_slot_of(text, spans[row], known_text, known_spans, slots)]
