@@ -9,7 +9,7 @@ from popstruct_cli.core.labels import number_labels
 from popstruct_cli.core.wording import examples
 from popstruct_cli.engine.passes import Engine, even_spans
 from popstruct_cli.kernels.products import LANES
-from popstruct_cli.methods.few_samples import FewSamples, few_sample_drivers
+from popstruct_cli.methods.few_samples import FewSamples, few_sample_drivers, noise_variance
 from popstruct_cli.methods.missing_batches import MissingBatch, Missingness
 from popstruct_cli.methods.pca import Pca
 from popstruct_cli.methods.regions import LoadingProfile, Region, bin_peaks, driving_region
@@ -108,7 +108,8 @@ def diagnose(pca: Pca, n_retained: int, engine: Engine) -> Diagnostics:
     count, genotypes = min(n_retained, len(pca.spectrum)), pca.data.genotypes
     if not count:
         return Diagnostics([], None)
-    signal_shares, variants = _signal_shares(pca, count), genotypes.variants
+    variants = genotypes.variants
+    signal_shares = np.maximum(1 - noise_variance(pca, count) / pca.spectrum.values[:count], LEAST_SIGNAL_SHARE)
     missingness = Missingness(pca, engine)
     regions, peaks, at_missing = [], [], []
     for span in even_spans(count, LANES):  # the loadings of many PCs at once would not fit in memory
@@ -123,13 +124,6 @@ def diagnose(pca: Pca, n_retained: int, engine: Engine) -> Diagnostics:
         [PcDiagnosis(pc, *each) for pc, each in enumerate(causes, 1)],
         LoadingProfile.of(variants.contig, variants.contig_names, np.hstack(peaks)),
     )
-
-
-def _signal_shares(pca: Pca, count: int) -> Floats:
-    """The part of each eigenvalue above a sample's variance outside the retained PCs."""
-    spectrum = pca.spectrum
-    noise = (spectrum.tail_sum[0] - spectrum.values[:count].sum()) / max(len(pca.vectors) - 1 - count, 1)
-    return np.maximum(1 - noise / spectrum.values[:count], LEAST_SIGNAL_SHARE)
 
 
 def _separations(pca: Pca, count: int) -> list[Separation | None]:

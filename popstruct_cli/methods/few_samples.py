@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from popstruct_cli.core.arrays import Floats, Indices, Mask
+from popstruct_cli.core.arrays import Floats, Indices
 from popstruct_cli.core.calls import Block
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.core.samples import Samples
@@ -14,10 +14,11 @@ from popstruct_cli.engine.passes import Engine
 from popstruct_cli.kernels.calls import unpack
 from popstruct_cli.methods.pca import Pca
 
-FAR_SD = 3
-"""Of a normally distributed PC, the samples beyond this many standard deviations hold 3%."""
-RELATIVES_SHARE, OUTLIERS_SHARE = 0.3, 0.5
-"""Of the PC's variance. Relatives need less, because their kinship is evidence too."""
+FAR_SD, FAR_SHARE = 2, 0.4
+"""A PC is examined if samples beyond so many standard deviations hold this share. Of a normal one they hold 26%."""
+RELATIVES_SHARE = 0.25
+"""Of the eigenvalue's excess over noise, that kinship must account for."""
+OUTLIERS_SHARE = 0.5
 OUTLIER_SD = 6
 """In standard deviations of the other samples."""
 SMALLEST_POPULATION, SMALLEST_POPULATION_SHARE = 5, 0.01
@@ -35,16 +36,14 @@ class FewSamples:
     related: bool
 
     def describe(self) -> str:
-        who = f"{counted(len(self.samples), 'sample')} ({examples(self.samples.names())})"
-        holding = f"{self.share:.0%} of its variance"
-        if self.related:
-            return f"relatives among {who}, with {holding}; `--king-cutoff {SECOND_DEGREE}` drops relatives"
-        return f"{who} far from all others, with {holding}; `--remove` drops outliers"
+        who = f"{counted(len(self.samples), 'relative' if self.related else 'outlier')} ({examples(self.samples.names())})"
+        remedy = f"`--king-cutoff {SECOND_DEGREE}` drops relatives" if self.related else "`--remove` drops samples"
+        return f"{who} with {self.share:.0%} of its variance; {remedy}"
 
 
 def few_sample_drivers(pca: Pca, n_pcs: int, engine: Engine) -> list[FewSamples | None]:
     """For each of the first PCs. Genotypes are read only for samples that stand out."""
-    return [_drivers(pca.data.genotypes, vector, engine) for vector in pca.vectors.T[:n_pcs]]
+    return [_drivers(pca, pc, engine) for pc in range(n_pcs)]
 
 
 def warn_of_few_samples(pca: Pca, engine: Engine) -> None:
@@ -56,22 +55,35 @@ def warn_of_few_samples(pca: Pca, engine: Engine) -> None:
         engine.journal.warn(f"PC{first} is driven by {found[first].describe()}{others}")
 
 
-def _drivers(genotypes: Genotypes, vector: Floats, engine: Engine) -> FewSamples | None:
+def _drivers(pca: Pca, pc: int, engine: Engine) -> FewSamples | None:
+    genotypes, vector = pca.data.genotypes, pca.vectors[:, pc]
     squares = vector**2
     is_far = squares * len(vector) > FAR_SD**2
-    if (share := float(squares[is_far].sum())) < RELATIVES_SHARE:
+    if squares[is_far].sum() < FAR_SHARE:
         return None
     far = np.flatnonzero(is_far)
     far = far[np.argsort(-squares[far], kind="stable")]
-    tested = np.sort(far[:KINSHIP_SAMPLES])
-    if len(far) > 1 and np.average(_has_relative(genotypes, tested, engine), weights=squares[tested]) >= 0.5:
-        return FewSamples(genotypes.samples.take(far), share, related=True)
+
+    # Relatives add twice their kinship to their covariance. In a real population they add little to what is there.
+    tested = far[:KINSHIP_SAMPLES]
+    added = 2 * _close_kinship(genotypes, tested, engine) * np.outer(vector[tested], vector[tested])
+    noise = noise_variance(pca, pc + 1)
+    if added.sum() * noise > RELATIVES_SHARE * max(pca.spectrum.values[pc] - noise, 0.1 * noise):
+        relatives = tested[added.sum(axis=1) > 0]
+        return FewSamples(genotypes.samples.take(relatives), float(squares[relatives].sum()), related=True)
+
     rest = vector[~is_far]
     outliers = far[abs(vector[far] - rest.mean()) > OUTLIER_SD * rest.std()]
     share = float(squares[outliers].sum())
     if share < OUTLIERS_SHARE or _is_population(genotypes.samples, outliers):
         return None
     return FewSamples(genotypes.samples.take(outliers), share, related=False)
+
+
+def noise_variance(pca: Pca, n_pcs: int) -> float:
+    """A sample's variance outside the first PCs."""
+    rest = pca.spectrum.tail_sum[0] - pca.spectrum.values[:n_pcs].sum()
+    return float(max(rest, 0) / max(len(pca.vectors) - 1 - n_pcs, 1))
 
 
 def _is_population(samples: Samples, group: Indices) -> bool:
@@ -86,14 +98,17 @@ def _is_population(samples: Samples, group: Indices) -> bool:
     return bool(labelled[group].sum() >= 0.8 * max(len(group), labelled.sum()))
 
 
-def _has_relative(genotypes: Genotypes, group: Indices, engine: Engine) -> Mask:
-    """By KING's robust kinship within the group, which does not take a drifted population for a family."""
+def _close_kinship(genotypes: Genotypes, group: Indices, engine: Engine) -> Floats:
+    """KING's robust kinship, which does not take a drifted population for a family; 0 where it is not clearly close."""
+    if len(group) < 2:
+        return np.zeros((1, 1))
     few = genotypes.take_variants(slice(None, None, -(-genotypes.n_variants // KINSHIP_VARIANTS))).take_samples(group)
     start, spans = partial(np.zeros, (2, len(group), len(group))), engine.spans(few, 2048, 24 * len(group))
     distance, heterozygous = engine.accumulate(few, start, _add_pair_sums, "Looking for relatives", spans)
-    related = distance < (2 - 4 * SECOND_DEGREE) * np.minimum(heterozygous, heterozygous.T)
-    np.fill_diagonal(related, False)
-    return np.asarray(related.any(axis=1))
+    informative = np.minimum(heterozygous, heterozygous.T)
+    kinship = 0.5 - distance / np.maximum(4 * informative, 1)
+    np.fill_diagonal(kinship, 0)
+    return np.where((kinship > SECOND_DEGREE) & (kinship * np.sqrt(informative) > 2), kinship, 0)
 
 
 def _add_pair_sums(block: Block, total: Floats) -> None:

@@ -4,6 +4,7 @@ That happens in two ways. Calls can fail, or be wrong, in a batch, and then the 
 Or a batch lacks a set of variants, and setting them to the mean leaves an echo of a stronger, real PC.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,8 @@ from popstruct_cli.core.arrays import Array, Floats, Indices
 from popstruct_cli.core.calls import MISSING
 from popstruct_cli.core.samples import Samples
 from popstruct_cli.core.wording import examples
-from popstruct_cli.engine.passes import Engine
+from popstruct_cli.engine.passes import Engine, even_spans
+from popstruct_cli.kernels.products import LANES
 from popstruct_cli.methods.counts import count_samples, count_variants
 from popstruct_cli.methods.pca import Pca
 from popstruct_cli.methods.standardise import Standardised
@@ -21,10 +23,14 @@ MOST_SAMPLES, MOST_VARIANTS = 4096, 16384
 """Enough for a correlation, so the cost does not grow with the cohort."""
 ECHOED_PCS = 3
 """An echo is a fraction of its source, so only the strongest PCs have one."""
-DRIVING_SHARE = 0.5
+DRIVING_SHARE = 0.3
 MOST_SHIFT = 7
 """How many standard deviations of a genotype a batch's mean may plausibly move, per unit of missing rate."""
+LEAST_LOADING = 0.5
+"""The mean squared loading of the variants concerned, against that of all."""
 LEAST_ECHO = 0.2
+"""The share of a PC's signal that an echo must be large enough to supply."""
+LABEL = "Examining missing calls"
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,13 @@ class MissingBatch:
         return f"missing calls (r² {self.share:.2f}): {who} lacks other variants than the rest; `--geno` drops them"
 
 
+@dataclass(frozen=True)
+class _Evidence:
+    share: float
+    side: Floats
+    """A value for each sample, high in one batch and low in the other."""
+
+
 class Missingness:
     """The missing calls of a spread of samples and variants, as a matrix of zeros and ones."""
 
@@ -58,59 +71,62 @@ class Missingness:
         self.rows = incomplete[:: max(1, -(-len(incomplete) // MOST_VARIANTS))]
         self._weight = len(incomplete) / max(len(self.rows), 1) / n_variants
         """Turns a sum over the chosen variants into a mean over all."""
-        self._genotypes = genotypes.take_variants(self.rows)
+        if len(self.rows):
+            self._matrix = _MissingMatrix(engine.hold(genotypes.take_variants(self.rows)), np.zeros(0), np.zeros(0))
+            self._counts = count_samples(self._matrix.genotypes, engine)
 
     def batches(self, loadings: Array, signal_shares: Floats) -> list[MissingBatch | None]:
         """For each PC. `loadings` has a row for each of `rows`."""
         if not len(self.rows):
             return [None] * len(signal_shares)
-        engine, (m, n_variants) = self.engine, self.pca.data.shape
-        genotypes = engine.hold(self._genotypes)
-        matrix = _MissingMatrix(genotypes, np.zeros(0), np.zeros(0))
-        counts = count_samples(genotypes, engine)
-        rates = self._weight * counts
-        values = self.pca.spectrum.values[: len(signal_shares)]
-        scores = self.pca.vectors[self.columns, : len(values)]
-        scores = (scores - scores.mean(axis=0)) * np.sqrt(m)
+        scores = self.pca.vectors[self.columns, : len(signal_shares)]
+        scores = (scores - scores.mean(axis=0)) * np.sqrt(len(self.pca.vectors))
+        both = zip(
+            self._patterns(scores, loadings, signal_shares), self._echoes(scores, loadings, signal_shares), strict=True
+        )
+        best = [max(pair, key=lambda evidence: evidence.share) for pair in both]
+        return [self._batch(evidence) if evidence.share >= DRIVING_SHARE else None for evidence in best]
 
-        # What the other samples' scores, at the calls that a sample lacks, say about its own.
-        label = "Examining missing calls"
-        pattern = matrix.times(matrix.transposed_times(scores, engine, label), engine, label) - counts[:, None] * scores
-        pattern *= self._weight / len(scores)
-        strong = (scores * pattern).mean(axis=0) * MOST_SHIFT**2 > values * signal_shares / m
-
-        # What the stronger PCs would have added at those calls, and so is lacking from the score.
-        sources, pcs = np.nonzero(np.arange(ECHOED_PCS)[:, None] < np.arange(len(values)))
-        echo = np.zeros_like(scores)
-        if len(pcs):
-            overlap = matrix.times(loadings[:, sources] * loadings[:, pcs], engine, label) * self._weight * n_variants
-            whole = scores[:, sources] * np.sqrt(values[sources] / values[pcs]) / np.maximum(1 - rates, 0.05)[:, None]
-            np.subtract.at(echo.T, pcs, (overlap * whole).T)
-        loud = (scores * echo).mean(axis=0) > LEAST_ECHO * signal_shares
-
-        found: list[MissingBatch | None] = []
+    def _patterns(self, scores: Floats, loadings: Array, signal_shares: Floats) -> Iterator[_Evidence]:
+        """Predict each sample's score from the scores of the others that lack the same calls."""
+        m, n_variants = self.pca.data.shape
+        by_variant = self._matrix.transposed_times(scores, self.engine, LABEL)
+        predicted = self._matrix.times(by_variant, self.engine, LABEL) - self._counts[:, None] * scores
         for pc, score in enumerate(scores.T):
-            by_pattern, by_echo = (
-                strong[pc] * _r_squared(score, pattern[:, pc]),
-                loud[pc] * _r_squared(score, echo[:, pc]),
-            )
-            if max(by_pattern, by_echo) < DRIVING_SHARE:
-                found.append(None)
-            elif by_pattern >= by_echo:
-                found.append(self._batch(pattern[:, pc], rates, by_pattern))
-            else:
-                strongest = np.flatnonzero(pcs == pc)[((overlap * whole)[:, pcs == pc] ** 2).sum(axis=0).argmax()]
-                found.append(self._batch(overlap[:, strongest], rates, by_echo))
-        return found
+            # Populations often differ a little in their missing calls: too little to make the PC.
+            missing_variance = self._weight * (score @ predicted[:, pc]) / len(score) ** 2
+            enough = missing_variance * MOST_SHIFT**2 > self.pca.spectrum.values[pc] * signal_shares[pc] / m
+            # Nor does a PC come from variants that a population lacks, if it hardly loads on them.
+            tracking = by_variant[:, pc] ** 2
+            loaded = n_variants * (tracking @ loadings[:, pc] ** 2) > LEAST_LOADING * tracking.sum()
+            yield _Evidence(_r_squared(score, predicted[:, pc]) if enough and loaded else 0, predicted[:, pc])
 
-    def _batch(self, sign_of_batch: Floats, rates: Floats, share: float) -> MissingBatch:
+    def _echoes(self, scores: Floats, loadings: Array, signal_shares: Floats) -> Iterator[_Evidence]:
+        """Predict it from what stronger PCs would have added at the missing calls."""
+        values, n_variants = self.pca.spectrum.values, self.pca.data.shape[1]
+        yield _Evidence(0, scores[:, 0])
+        unshrunk = scores / np.maximum(1 - self._weight * self._counts, 0.05)[:, None]
+        for span in even_spans(scores.shape[1] - 1, LANES // ECHOED_PCS):
+            pcs = range(span.start + 1, span.stop + 1)
+            products = [loadings[:, : min(pc, ECHOED_PCS)] * loadings[:, [pc]] for pc in pcs]
+            overlaps = self._matrix.times(np.hstack(products), self.engine, LABEL) * self._weight * n_variants
+            for pc, overlap in zip(
+                pcs, np.hsplit(overlaps, np.cumsum([each.shape[1] for each in products[:-1]], dtype=int)), strict=True
+            ):
+                sources = slice(overlap.shape[1])
+                parts = -overlap * unshrunk[:, sources] * np.sqrt(values[sources] / values[pc])
+                echo, strongest = parts.sum(axis=1), (parts**2).sum(axis=0).argmax()
+                loud = scores[:, pc] @ echo / len(echo) > LEAST_ECHO * signal_shares[pc]
+                yield _Evidence(_r_squared(scores[:, pc], echo) if loud else 0, overlap[:, strongest])
+
+    def _batch(self, evidence: _Evidence) -> MissingBatch:
         """Split the samples in two. The batch is the side with more missing calls."""
-        offset = sign_of_batch - (sign_of_batch.min() + sign_of_batch.max()) / 2
+        rates, offset = self._weight * self._counts, evidence.side - (evidence.side.min() + evidence.side.max()) / 2
         if rates[offset > 0].mean() < rates[offset <= 0].mean():
             offset = -offset
         inside = offset > 0
-        members = np.argsort(-offset, kind="stable")[: inside.sum()]
-        return MissingBatch(self._genotypes.samples.take(members), share, rates[inside].mean(), rates[~inside].mean())
+        members = self._matrix.genotypes.samples.take(np.argsort(-offset, kind="stable")[: inside.sum()])
+        return MissingBatch(members, evidence.share, rates[inside].mean(), rates[~inside].mean())
 
 
 class _MissingMatrix(Standardised):
