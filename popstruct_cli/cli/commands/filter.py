@@ -1,0 +1,26 @@
+from popstruct_cli.cli.filter_options import FilterOptions
+from popstruct_cli.cli.job import Job
+from popstruct_cli.cli.options import command_with
+from popstruct_cli.cli.source import Source
+
+
+@command_with(".removed.tsv")
+def command(job: Job, source: Source, filters: FilterOptions) -> None:
+    """Drop samples and variants by quality, frequency, region and kinship.
+
+    The filters apply in plink2's order, whatever their order here, and a value exactly at a threshold is kept. With no
+    filter, the genotypes are copied or converted. With --out, .removed.tsv says what went and why.
+    """
+    from popstruct_cli.formats.removed import removed_chunks
+    from popstruct_cli.methods.filters import apply_filters
+
+    job.expect_genotypes()
+    settings = filters.settings(job)
+    genotypes = apply_filters(source.read(job), settings, job.engine, job.seed)
+    if filters.king_cutoff is not None:
+        from popstruct_cli.methods.relatives import drop_relatives
+
+        genotypes = drop_relatives(genotypes, filters.king_cutoff, job.engine)
+    job.write(".removed.tsv", removed_chunks(job.engine.journal.removals))
+    job.write_genotypes(genotypes)
+    job.answer = f"Kept {genotypes.shape_text}"

@@ -1,0 +1,48 @@
+import math
+from typing import Annotated
+
+from popstruct_cli.cli.filter_options import threshold_parser
+from popstruct_cli.cli.job import Job
+from popstruct_cli.cli.options import command_with, flag, option
+from popstruct_cli.cli.source import Source
+from popstruct_cli.core.errors import PopstructError
+from popstruct_cli.core.wording import counted
+
+
+@command_with(".kinship.tsv")
+def command(
+    job: Job,
+    source: Source,
+    min_kinship: Annotated[
+        float | None,
+        option(
+            "List only pairs with at least this kinship; 0.0884 is second degree. Default: every pair.",
+            "F",
+            parser=threshold_parser(-math.inf, 0.5),
+        ),
+    ] = None,
+    no_screen: Annotated[
+        bool, flag("--no-screen", "Compare every pair on every variant, also with --min-kinship. Slower.")
+    ] = False,
+) -> None:
+    """KING-robust kinship between pairs of samples.
+
+    It is about 0.5 for duplicates, 0.25 for first-degree relatives and 0.125 for second-degree ones, and negative
+    between populations. To drop relatives, use filter --king-cutoff.
+    """
+    from popstruct_cli.methods.kinship import for_kinship, kinship_pairs
+    from popstruct_cli.pipeline.kinship_table import KinshipTable
+
+    genotypes = for_kinship(source.read(job), job.engine)
+    if genotypes.n_samples < 2:
+        raise PopstructError("kinship needs at least 2 samples, and there is 1")
+    table = KinshipTable(genotypes.samples, job.engine)
+    batches = kinship_pairs(genotypes, job.engine, min_kinship, job.seed, screen=not no_screen)
+    job.write(".kinship.tsv", table.chunks(batches), main=True)
+    job.note_used(genotypes)
+    job.facts["pairs"] = {"listed": table.n_pairs, **table.by_degree}
+    job.answer = f"Listed {counted(table.n_pairs, 'pair')}"
+    if min_kinship is not None:
+        job.answer += f" with kinship of at least {min_kinship:g}"
+    if relatives := [f"{count:,} {degree}" for degree, count in table.by_degree.items() if count]:
+        job.answer += f": {', '.join(relatives)}"

@@ -1,0 +1,148 @@
+"""Filters on samples and variants, in plink2's order and with its boundaries."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from popstruct_cli.core.arrays import Mask
+from popstruct_cli.core.genotypes import Genotypes
+from popstruct_cli.core.regions import Regions
+from popstruct_cli.core.variants import contig_key
+from popstruct_cli.core.wording import counted, examples
+from popstruct_cli.engine.passes import Engine
+from popstruct_cli.methods.chromosomes import contig_roles, has_role
+from popstruct_cli.methods.founders import founders_for_frequencies
+from popstruct_cli.methods.hardy_weinberg import in_equilibrium
+from popstruct_cli.methods.ploidy import Tally, missing_by_sample
+
+EPSILON = 2**-44
+"""plink2's allowance for rounding, by which a value exactly at a threshold is kept."""
+HUMAN_AUTOSOMES = 22
+AFTER_AUTOSOMES = "X", "Y", "XY", "MT"
+
+
+@dataclass(frozen=True)
+class FilterSettings:
+    """The filters in the order in which they apply. None and False turn one off."""
+
+    autosome: bool = False
+    snps_only: bool = False
+    exclude_range: Regions | None = None
+    thin_count: int | None = None
+    founders: bool = False
+    mind: float | None = None
+    geno: float | None = None
+    hwe: float | None = None
+    maf: float | None = None
+    max_maf: float | None = None
+    mac: int | None = None
+    nonfounders: bool = False
+    """Count non-founders too for `hwe`, `maf`, `max_maf` and `mac`."""
+
+
+def apply_filters(genotypes: Genotypes, settings: FilterSettings, engine: Engine, seed: int) -> Genotypes:
+    """Each filter sees what the earlier ones left. The journal records what went."""
+    genotypes = _filter_by_site(genotypes, settings, engine, seed)
+    genotypes = _filter_samples(genotypes, settings, engine)
+    return _filter_by_calls(genotypes, settings, engine)
+
+
+def _filter_by_site(genotypes: Genotypes, settings: FilterSettings, engine: Engine, seed: int) -> Genotypes:
+    journal = engine.journal
+    if settings.autosome:
+        autosomal = has_role(genotypes, engine, "autosome")
+        genotypes = journal.keep_variants(genotypes, autosomal, "not placed on an autosome (--autosome)")
+    if settings.snps_only:
+        single = (genotypes.variants.allele1.lengths <= 1) & (genotypes.variants.allele2.lengths <= 1)
+        genotypes = journal.keep_variants(genotypes, single, "an allele longer than one base (--snps-only)")
+    if settings.exclude_range:
+        inside = in_regions(genotypes, settings.exclude_range, engine)
+        genotypes = journal.keep_variants(genotypes, ~inside, "in a region of --exclude-range")
+    if count := settings.thin_count:
+        if count > genotypes.n_variants:
+            journal.warn(f"--thin-count {count} is more than the {counted(genotypes.n_variants, 'variant')} at hand")
+        drawn = np.random.default_rng(seed).permutation(genotypes.n_variants) < count
+        genotypes = journal.keep_variants(genotypes, drawn, f"not drawn by --thin-count {count}")
+    return genotypes
+
+
+def _filter_samples(genotypes: Genotypes, settings: FilterSettings, engine: Engine) -> Genotypes:
+    journal = engine.journal
+    if settings.founders:
+        genotypes = journal.keep_samples(genotypes, genotypes.samples.founders, "a parent is named (--founders)")
+    if settings.mind is not None and settings.mind < 1:
+        missing, possible = missing_by_sample(genotypes, engine)
+        complete = missing <= settings.mind * (1 + EPSILON) * possible
+        genotypes = journal.keep_samples(genotypes, complete, f"missing rate above --mind {settings.mind:g}")
+    return genotypes
+
+
+def _filter_by_calls(genotypes: Genotypes, settings: FilterSettings, engine: Engine) -> Genotypes:
+    limits = {"--hwe": settings.hwe, "--maf": settings.maf, "--mac": settings.mac}
+    on_founders = [name for name, limit in limits.items() if limit] + ["--max-maf"] * (settings.max_maf is not None)
+    tally = None
+    if on_founders:
+        founders = founders_for_frequencies(genotypes, settings.nonfounders, on_founders[0])
+        tally = Tally.of(founders, engine)
+    verdicts: list[tuple[Mask, str]] = []
+    if settings.geno is not None and settings.geno < 1:
+        everybody = tally if tally and tally.n_samples == genotypes.n_samples else Tally.of(genotypes, engine)
+        missing, possible = everybody.missing_calls()
+        complete = missing <= settings.geno * (1 + EPSILON) * possible
+        verdicts.append((complete, f"missing rate above --geno {settings.geno:g}"))
+    if tally:
+        verdicts += _judge_frequencies(tally, settings, engine)
+    # These filters judge each variant by itself, so one count serves all of them. The first failure is the reason.
+    left = np.ones(genotypes.n_variants, np.bool_)
+    for passes, reason in verdicts:
+        genotypes = engine.journal.keep_variants(genotypes, passes[left], reason)
+        left &= passes
+    return genotypes
+
+
+def _judge_frequencies(tally: Tally, settings: FilterSettings, engine: Engine) -> list[tuple[Mask, str]]:
+    verdicts = []
+    if settings.hwe:
+        balanced = in_equilibrium(tally.genotype_classes(), settings.hwe, engine)
+        verdicts.append((balanced, f"Hardy-Weinberg p-value below --hwe {settings.hwe:g}"))
+    minor, alleles = tally.minor_alleles()
+    frequency = np.divide(minor, alleles, out=np.full(len(minor), 0.5), where=alleles > 0)
+    if settings.maf:
+        common = frequency >= settings.maf * (1 - EPSILON)
+        verdicts.append((common, f"minor allele frequency below --maf {settings.maf:g}"))
+    if settings.max_maf is not None:
+        rare = frequency <= settings.max_maf * (1 + EPSILON)
+        verdicts.append((rare, f"minor allele frequency above --max-maf {settings.max_maf:g}"))
+    if settings.mac:
+        verdicts.append((minor >= settings.mac, f"minor allele count below --mac {settings.mac}"))
+    return verdicts
+
+
+def in_regions(genotypes: Genotypes, regions: Regions, engine: Engine) -> Mask:
+    """Which variants lie in any of the regions, which may overlap and come in any order."""
+    variants, numbers = genotypes.variants, _contig_numbers(genotypes, engine)
+    known = [
+        (numbers[key], first, last) for name, first, last in regions.members if (key := contig_key(name)) in numbers
+    ]
+    if not known:
+        named = list(dict.fromkeys(region.contig for region in regions.members))
+        engine.journal.warn(
+            f"no region of {regions.name} is on a chromosome of the genotypes: the regions are on {examples(named)}, "
+            f"and the genotypes on {examples(variants.contig_names)}"
+        )
+        return np.zeros(len(variants), np.bool_)
+    contig, first, last = np.array(known, np.int64).T
+    # On one axis, with the contigs end to end, a variant is inside if more regions have begun than have ended.
+    length = int(variants.position.max()) + 2
+    place = variants.contig.astype(np.int64) * length + variants.position
+    begins, ends = (np.sort(contig * length + np.minimum(edge, length - 1)) for edge in (first, last))
+    return np.searchsorted(begins, place, side="right") > np.searchsorted(ends, place, side="left")
+
+
+def _contig_numbers(genotypes: Genotypes, engine: Engine) -> dict[str, int]:
+    """Each contig's index by name. A sex chromosome answers to both its letter and its number."""
+    numbers, autosomes = {}, genotypes.karyotype.autosome_count or HUMAN_AUTOSOMES
+    for number, role in enumerate(contig_roles(genotypes, engine)):
+        if role in AFTER_AUTOSOMES:
+            numbers[role] = numbers[str(autosomes + 1 + AFTER_AUTOSOMES.index(role))] = number
+    return numbers | {contig_key(name): number for number, name in enumerate(genotypes.variants.contig_names)}

@@ -1,0 +1,106 @@
+"""KING-robust kinship, as plink2 computes it, in memory that grows with the samples and not with the pairs."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from popstruct_cli.core.arrays import Floats, Indices
+from popstruct_cli.core.calls import ONE_COPY
+from popstruct_cli.core.choices import ANALYSIS_SEED
+from popstruct_cli.core.errors import PopstructError
+from popstruct_cli.core.genotypes import Genotypes
+from popstruct_cli.core.journal import Journal
+from popstruct_cli.core.wording import counted, examples
+from popstruct_cli.engine.passes import Engine
+from popstruct_cli.methods.chromosomes import has_role
+from popstruct_cli.methods.counts import count_samples
+from popstruct_cli.methods.kinship_screen import Candidates, plan_screen, screen_pairs
+from popstruct_cli.methods.pair_counts import group_bytes, king_robust, pair_counts
+
+NOT_DIPLOID = "X", "Y", "MT", "Z", "W"
+BATCH_PAIRS = 2**20
+BATCH_ROWS = 256
+"""A batch rearranges the calls of all its samples, which this many rows of pairs repay."""
+
+
+@dataclass(frozen=True)
+class Pairs:
+    later: Indices
+    earlier: Indices
+    kinship: Floats
+
+
+def for_kinship(genotypes: Genotypes, engine: Engine) -> Genotypes:
+    """The variants that everybody has two copies of. The others are not dropped from anything else."""
+    if genotypes.karyotype.analyse_all or not (left_out := has_role(genotypes, engine, *NOT_DIPLOID)).any():
+        return genotypes
+    if left_out.all():
+        raise PopstructError("kinship needs autosomal variants, and there are none; --all-chromosomes uses the others")
+    engine.journal.note(
+        f"Kinship leaves out {counted(int(left_out.sum()), 'variant')} on sex chromosomes or mitochondria "
+        "(--all-chromosomes keeps them)"
+    )
+    return genotypes.take_variants(~left_out)
+
+
+def kinship_pairs(
+    genotypes: Genotypes, engine: Engine, threshold: float | None = None, seed: int = ANALYSIS_SEED, screen: bool = True
+) -> Iterator[Pairs]:
+    """The pairs whose kinship is at least `threshold`, or all, in batches: (1, 0), (2, 0), (2, 1) and so on."""
+    _warn_of_homozygous_samples(genotypes, engine)
+    quiet, n_samples = replace(engine, journal=Journal()), genotypes.n_samples
+    bytes_per_pair, least_room = 96 + 16 * engine.resources.threads, engine.resources.threads * group_bytes(genotypes)
+    engine.resources.require(3 * max(least_room, bytes_per_pair * n_samples), "kinship")
+    plan = plan_screen(genotypes, threshold, quiet, seed) if screen and threshold is not None else None
+    bands = screen_pairs(genotypes, plan, engine) if plan else [Candidates(slice(0, n_samples), None)]
+    room = engine.resources.free() / 3
+    batch_size = max(n_samples, min(int(room / bytes_per_pair), max(BATCH_PAIRS, BATCH_ROWS * n_samples)))
+    total = sum(
+        _pairs_before(band.rows.stop) - _pairs_before(band.rows.start) if band.pairs is None else len(band.pairs)
+        for band in bands
+    )
+    with engine.journal.progress("Comparing pairs", total) as advance:
+        for codes in _in_batches(_codes(bands, n_samples), batch_size):
+            later, earlier = np.divmod(codes, n_samples)
+            kinship = king_robust(pair_counts(genotypes, later, earlier, quiet, room))
+            kept = slice(None) if threshold is None else kinship >= threshold
+            advance(len(codes))
+            yield Pairs(later[kept], earlier[kept], kinship[kept])
+
+
+def _pairs_before(sample: int) -> int:
+    return sample * (sample - 1) // 2
+
+
+def _codes(bands: Iterable[Candidates], n_samples: int) -> Iterator[Indices]:
+    """The candidates' codes in ascending order, at most `n_samples` at a time."""
+    for band in bands:
+        if band.pairs is None:
+            yield from (np.arange(row * n_samples, row * n_samples + row) for row in np.r_[band.rows])
+        else:
+            yield from (band.pairs[start : start + n_samples] for start in range(0, len(band.pairs), n_samples))
+
+
+def _in_batches(parts: Iterable[Indices], size: int) -> Iterator[Indices]:
+    batch, filled = list[Indices](), 0
+    for part in parts:
+        if filled + len(part) > size:
+            yield np.concatenate(batch)
+            batch, filled = [], 0
+        batch.append(part)
+        filled += len(part)
+    if filled:
+        yield np.concatenate(batch)
+
+
+def _warn_of_homozygous_samples(genotypes: Genotypes, engine: Engine) -> None:
+    quiet = replace(engine, journal=Journal())
+    # Nearly every sample shows a heterozygous call among the first few variants.
+    suspects = genotypes.take_samples(count_samples(genotypes.take_variants(slice(2048)), quiet, ONE_COPY) == 0)
+    if suspects.n_samples and (homozygous := count_samples(suspects, quiet, ONE_COPY) == 0).any():
+        names = suspects.samples.take(homozygous).names()
+        engine.journal.warn(
+            f"kinship is undefined for {counted(len(names), 'sample')} with no heterozygous call ({examples(names)}); "
+            "relatives among pseudo-haploid or fully inbred samples are not found"
+        )
