@@ -82,7 +82,7 @@ def _mutate_split_trees(
                 stages[ENTERING, parents[stage]] += lineages
         lengths[tree] = length
 
-        mutated = first_above(length_so_far, interval, length * random_fraction(seed, -1))
+        mutated = _first_above(length_so_far, interval, length * random_fraction(seed, -1))
         origin = root
         while stages[FIRST_INTERVAL, origin] > mutated:
             origin -= 1
@@ -103,7 +103,7 @@ def _mutate_split_trees(
 
 
 @helper
-def first_above(ascending: Floats, count: int, value: float) -> int:
+def _first_above(ascending: Floats, count: int, value: float) -> int:
     """Among the first `count`; the last of them if none is above."""
     low, high = 0, count - 1
     while low < high:

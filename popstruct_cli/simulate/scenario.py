@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from popstruct_cli.core.arrays import Table
+from popstruct_cli.core.arrays import Indices, Table
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.engine.passes import Engine
 from popstruct_cli.engine.resources import Resources
@@ -40,7 +40,7 @@ def stream(seed: int, *key: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
 
 
-def kernel_seeds(random: np.random.Generator, count: int) -> np.ndarray:
+def kernel_seeds(random: np.random.Generator, count: int) -> Indices:
     return random.integers(2**63, size=count)
 
 

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from popstruct_cli.core.arrays import Bytes, Floats, Indices
+from popstruct_cli.core.arrays import Bytes, Floats, Indices, Mask
 from popstruct_cli.core.errors import UsageError
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.core.samples import Samples
@@ -49,8 +49,12 @@ class Snps:
     def __post_init__(self) -> None:
         if self.count < 1:
             raise UsageError(f"--sites must be at least 1, not {self.count}")
-        if self.panel and (min(self.panel) < 0 or sum(self.panel) < 2):
-            raise UsageError("--panel needs at least 2 genomes in all to discover a SNP, and no negative number")
+        check_panel(self.panel)
+
+
+def check_panel(panel: tuple[int, ...]) -> None:
+    if panel and (min(panel) < 0 or sum(panel) < 2):
+        raise UsageError("--panel needs at least 2 genomes in all to discover a SNP, and no negative number")
 
 
 @dataclass(frozen=True)
@@ -100,7 +104,7 @@ def _draw_chunk(
         if panel.any():
             in_panel = share_of(carriers, genomes + panel, panel, random)
             carriers -= in_panel
-            carriers = carriers[_varies(in_panel, panel) & _varies(carriers, genomes)]
+            carriers = carriers[varies(in_panel, panel) & varies(carriers, genomes)]
         parts.append(carriers)
         tried, found = tried + count, found + len(carriers)
     return np.concatenate(parts)[:wanted]
@@ -111,7 +115,7 @@ def share_of(carriers: Indices, genomes: Indices, chosen: Indices, random: np.ra
     return random.hypergeometric(carriers, genomes - carriers, chosen)
 
 
-def _varies(carriers: Indices, genomes: Indices) -> NDArray[np.bool_]:
+def varies(carriers: Indices, genomes: Indices) -> Mask:
     return carriers.sum(axis=1) % genomes.sum() > 0
 
 
