@@ -1,6 +1,5 @@
 """Messages and progress on standard error."""
 
-import re
 import sys
 import threading
 import time
@@ -8,14 +7,10 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 
-CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+from popstruct_cli.core.printable import printable
+
 BAR_AFTER_SECONDS = 0.5
 FIRST_LOG_LINE_SECONDS = 15
-
-
-def printable(text: str) -> str:
-    """Users' text with its control characters spelled out, so that it cannot drive the terminal."""
-    return CONTROL_CHARACTERS.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
 
 
 def say(message: str) -> None:

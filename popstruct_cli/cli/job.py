@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from popstruct_cli import __version__
 from popstruct_cli.cli.console import say
-from popstruct_cli.cli.options import General
+from popstruct_cli.cli.options import General, LargeRuns
 from popstruct_cli.core.choices import ANALYSIS_SEED
 from popstruct_cli.core.errors import PopstructError, UsageError
 from popstruct_cli.formats.outputs import Outputs
@@ -95,7 +95,7 @@ def write_standard_output(chunks: Iterable[bytes | memoryview]) -> None:
 
 @contextmanager
 def start_job(
-    name: str, general: General, options: Mapping[str, Any], suffixes: Sequence[str], draws_seed: bool
+    name: str, general: General, large: LargeRuns, options: Mapping[str, Any], suffixes: Sequence[str], draws_seed: bool
 ) -> Iterator[Job]:
     from popstruct_cli.engine.resources import Resources
 
@@ -116,7 +116,8 @@ def start_job(
     if draws_seed and general.seed is None:
         journal.note(f"Seed {seed}")
     try:
-        yield job
+        with _large_run(job, large, general):
+            yield job
         if job.out is not None:
             record = _provenance(job, name, options, started)
             job.write(f".{name}.json", [json.dumps(record, indent=2, default=_plain).encode(), b"\n"])
@@ -124,10 +125,35 @@ def start_job(
     except BaseException:
         job.outputs.discard()
         raise
+    if job.engine.checkpoints:
+        job.engine.checkpoints.clear()
     if job.outputs.written:
         journal.note(f"Wrote {', '.join(job.outputs.written)}")
     if job.answer and not general.quiet:
         say(job.answer)
+
+
+@contextmanager
+def _large_run(job: Job, large: LargeRuns, general: General) -> Iterator[None]:
+    from popstruct_cli.engine.checkpoints import Checkpoints
+
+    engine = job.engine
+    if prefix := large.checkpoint or job.out:
+        engine.checkpoints = Checkpoints(prefix, large.checkpoint_every, engine.journal)
+    if large.scheduler and large.slurm:
+        raise UsageError("give --scheduler or --slurm, not both")
+    if large.slurm_option and not large.slurm:
+        raise UsageError("--slurm-option needs --slurm N")
+    if not (large.scheduler or large.slurm):
+        yield
+        return
+    from popstruct_cli.engine.cluster import Slurm, connect
+
+    slurm = Slurm(
+        large.slurm or 0, general.threads or engine.resources.threads, general.memory, large.slurm_option or []
+    )
+    with connect(large.scheduler or slurm, engine.journal) as engine.cluster:
+        yield
 
 
 def _plain(value: Any) -> Any:

@@ -1,7 +1,7 @@
 """The journal that users see."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from popstruct_cli.cli.console import say, show_progress
 from popstruct_cli.core.journal import Journal
@@ -11,6 +11,7 @@ class ConsoleJournal(Journal):
     def __init__(self, quiet: bool) -> None:
         super().__init__()
         self.quiet = quiet
+        self._busy = False
 
     def note(self, message: str) -> None:
         if not self.quiet:
@@ -21,5 +22,12 @@ class ConsoleJournal(Journal):
             say(f"Warning: {message}")
         super().warn(message)
 
-    def progress(self, label: str, total: int) -> AbstractContextManager[Callable[[int], None]]:
-        return super().progress(label, total) if self.quiet else show_progress(label, total)
+    @contextmanager
+    def progress(self, label: str, total: int) -> Iterator[Callable[[int], None]]:
+        """Only the outermost work is shown."""
+        hidden, self._busy = self._busy, True
+        try:
+            with super().progress(label, total) if hidden or self.quiet else show_progress(label, total) as advance:
+                yield advance
+        finally:
+            self._busy = hidden

@@ -34,13 +34,15 @@ def parse_probability(text: str) -> float:
     return value
 
 
-GENERAL = "General"
+GENERAL, LARGE = "General", "Large runs"
 
 Pcs = Annotated[
     int | None, option("Number of PCs. Default: 10, or all there are if fewer.", "K", min=1, show_default=False)
 ]
 ScaleOption = Annotated[Scale, option("How each variant is standardised.")]
-SolverOption = Annotated[Solver, option("exact holds the samples × samples matrix; iterative does not.")]
+SolverOption = Annotated[
+    Solver, option("exact gives every eigenvalue to 1e-5; iterative is quicker and leaner for many samples.")
+]
 Alpha = Annotated[float, option("Significance level.", "P", parser=parse_probability)]
 
 
@@ -60,6 +62,27 @@ class General:
     quiet: Annotated[bool, flag("--quiet", "Print only warnings and errors.", GENERAL)] = False
 
 
+@dataclasses.dataclass(frozen=True)
+class LargeRuns:
+    """Given to every command that reads genotypes."""
+
+    scheduler: Annotated[
+        str | None,
+        option("Run the passes on this Dask cluster: an address, or a scheduler file.", "ADDRESS|FILE", LARGE),
+    ] = None
+    slurm: Annotated[
+        int | None, option("Run the passes on N Slurm jobs, each with --threads cores.", "N", LARGE, min=1)
+    ] = None
+    slurm_option: Annotated[
+        list[str] | None,
+        option("An sbatch option for those jobs, such as --partition=short. Repeatable.", "OPTION", LARGE),
+    ] = None
+    checkpoint: Annotated[
+        str | None, option("Where the iterative solver saves its state. Default: --out.", "PREFIX", LARGE)
+    ] = None
+    checkpoint_every: Annotated[float, option("Seconds between checkpoints.", "SECONDS", LARGE, min=0)] = 120
+
+
 def command_with(*outputs: str, draws_seed: bool = False) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Make a command of a function whose first parameter is the Job.
 
@@ -72,9 +95,10 @@ def command_with(*outputs: str, draws_seed: bool = False) -> Callable[[Callable[
         groups: dict[str, Any] = {
             each.name: each.annotation for each in own if dataclasses.is_dataclass(each.annotation)
         }
+        common = (General, LargeRuns) if "source" in groups else (General,)
         plain = [each for each in own if each.name not in groups]
         shared = [
-            each for group in (*groups.values(), General) for each in inspect.signature(group).parameters.values()
+            each for group in (*groups.values(), *common) for each in inspect.signature(group).parameters.values()
         ]
 
         @functools.wraps(function)
@@ -85,7 +109,8 @@ def command_with(*outputs: str, draws_seed: bool = False) -> Callable[[Callable[
                 return group(**{field.name: values[field.name] for field in dataclasses.fields(group)})
 
             name = function.__module__.rpartition(".")[2].replace("ld_prune", "ld-prune").partition("_")[0]
-            with start_job(name, gather(General), values, outputs, draws_seed) as job:
+            large = gather(LargeRuns) if LargeRuns in common else LargeRuns()
+            with start_job(name, gather(General), large, values, outputs, draws_seed) as job:
                 arguments = {each.name: values[each.name] for each in plain}
                 function(job, **arguments, **{key: gather(group) for key, group in groups.items()})
 

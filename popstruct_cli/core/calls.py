@@ -41,6 +41,11 @@ class CallSource(Protocol):
         ...
 
 
+def in_files(source: object) -> bool:
+    """Whether other machines could read the source. One that they could has a true attribute `in_files`."""
+    return bool(getattr(source, "in_files", False))
+
+
 @dataclass(frozen=True)
 class CallsInMemory:
     packed: Bytes
@@ -69,6 +74,10 @@ class ChainedCalls:
     @property
     def n_variants(self) -> int:
         return sum(part.n_variants for part in self.parts)
+
+    @property
+    def in_files(self) -> bool:
+        return all(map(in_files, self.parts))
 
     def read(self, rows: Indices) -> Bytes:
         starts = np.cumsum([0] + [part.n_variants for part in self.parts])

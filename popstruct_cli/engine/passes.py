@@ -7,22 +7,26 @@ A statistic is a function of one block, plus a way to combine results. Give the 
 import itertools
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from popstruct_cli.core.arrays import Array
-from popstruct_cli.core.calls import Block, CallsInMemory, CallView, row_bytes
+from popstruct_cli.core.calls import Block, CallsInMemory, CallView, in_files, row_bytes
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.core.journal import Journal
 from popstruct_cli.engine.resources import Resources
 from popstruct_cli.kernels.calls import select_samples
+
+if TYPE_CHECKING:
+    from popstruct_cli.engine.checkpoints import Checkpoints
+    from popstruct_cli.engine.cluster import Cluster
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -30,6 +34,9 @@ Total = TypeVar("Total", bound=Array)
 
 BLOCK_BYTES = 2**21
 """Packed bytes in a block by default: it stays in cache between being read and being used."""
+
+MOST_HELD_BYTES = 2**31
+"""Beyond this, reading again costs little beside the work, and the node is shared."""
 
 _blas = cache(ThreadpoolController)
 
@@ -51,6 +58,8 @@ class Engine:
 
     resources: Resources = field(default_factory=Resources.choose)
     journal: Journal = field(default_factory=Journal)
+    cluster: "Cluster | None" = None
+    checkpoints: "Checkpoints | None" = None
 
     def spans(self, genotypes: Genotypes, size: int | None = None, work_bytes: float = 0) -> list[slice]:
         """Cut the variants into blocks of at most `size`, smaller if memory is short.
@@ -71,7 +80,10 @@ class Engine:
     ) -> Iterator[Result]:
         """`task` of each block, in order. `spans` may overlap, and need not cover every variant."""
         spans = self.spans(genotypes) if spans is None else spans
-        return self.map(partial(_run_on_block, task, genotypes.calls), spans, label)
+        on_block = partial(_run_on_block, task, genotypes.calls)
+        if task is packed_calls:  # the calls themselves are wanted here
+            return self.map(on_block, spans, label)
+        return self.spread(on_block, spans, label, genotypes.calls)
 
     def stack(
         self, genotypes: Genotypes, task: Callable[[Block], Total], label: str, spans: Sequence[slice] | None = None
@@ -96,21 +108,22 @@ class Engine:
         """A sum over blocks. Each worker makes one array with `start`, and `add`s its share of the blocks into it."""
         spans = self.spans(genotypes) if spans is None else spans
         workers = max(1, min(self.resources.threads, len(spans)))
+        add_share = partial(_add_share, start, add, genotypes.calls)
         stopped = threading.Event()
         with self.journal.progress(label, len(spans)) as advance:
 
-            def add_share(worker: int) -> Total:
-                total = start()
+            def share_of(worker: int) -> Iterator[slice]:
                 for span in itertools.takewhile(lambda _: not stopped.is_set(), spans[worker::workers]):
-                    add(read_block(genotypes.calls, span), total)
+                    yield span
                     advance(1)
-                return total
 
+            if cluster := self._cluster_for(genotypes.calls):
+                return cluster.sum(add_share, spans, advance)
             if workers == 1:
-                return add_share(0)
+                return add_share(share_of(0))
             with self._threads() as pool:
                 try:
-                    totals = pool.map(add_share, range(workers))
+                    totals = pool.map(add_share, map(share_of, range(workers)))
                     total = next(totals)
                     for share in totals:
                         np.add(total, share, out=total)
@@ -118,22 +131,48 @@ class Engine:
                 finally:
                     stopped.set()
 
+    def spread(
+        self, task: Callable[[Item], Result], items: Sequence[Item], label: str, calls: CallView
+    ) -> Iterator[Result]:
+        """Like `map`, but on the cluster if there is one. For a task that reads `calls` by itself."""
+        cluster = self._cluster_for(calls)
+        return (
+            self._with_progress(cluster.map(task, items), label, len(items))
+            if cluster
+            else self.map(task, items, label)
+        )
+
     def map(self, task: Callable[[Item], Result], items: Sequence[Item], label: str) -> Iterator[Result]:
         """`task` of each item, in order, on this machine's threads. Few results wait at a time."""
-        with self.journal.progress(label, len(items)) as advance:
-            in_parallel = self.resources.threads > 1 and len(items) > 1
-            for result in self._map_in_threads(task, items) if in_parallel else map(task, items):
-                advance(1)
-                yield result
+        in_parallel = self.resources.threads > 1 and len(items) > 1
+        results = self._map_in_threads(task, items) if in_parallel else map(task, items)
+        return self._with_progress(results, label, len(items))
 
     def hold(self, genotypes: Genotypes) -> Genotypes:
         """The same genotypes, with the selected calls in memory if they fit easily. Worth it before several passes."""
         calls = genotypes.calls
         whole = (len(calls.rows), len(calls.columns)) == (calls.source.n_variants, calls.source.n_samples)
-        if (whole and isinstance(calls.source, CallsInMemory)) or genotypes.packed_bytes > self.resources.free() / 4:
+        if (whole and isinstance(calls.source, CallsInMemory)) or self._cluster_for(calls):
             return genotypes
-        held = CallsInMemory(self.stack(genotypes, packed_calls, "Reading genotypes"), genotypes.n_samples)
+        if genotypes.packed_bytes > min(self.resources.free() / 4, MOST_HELD_BYTES):
+            return genotypes
+        packed = np.empty((genotypes.n_variants, row_bytes(genotypes.n_samples)), np.uint8)
+
+        def fill(span: slice) -> None:
+            packed[span] = read_block(calls, span).packed
+
+        list(self.map(fill, self.spans(genotypes), "Reading genotypes"))
+        held = CallsInMemory(packed, genotypes.n_samples)
         return replace(genotypes, calls=Genotypes.of(genotypes.samples, genotypes.variants, held).calls)
+
+    def _cluster_for(self, calls: CallView) -> "Cluster | None":
+        return self.cluster if in_files(calls.source) else None
+
+    def _with_progress(self, results: Iterator[Result], label: str, total: int) -> Iterator[Result]:
+        with self.journal.progress(label, total) as advance:
+            for result in results:
+                advance(1)
+                yield result
 
     def _map_in_threads(self, task: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
         waiting: deque[Future[Result]] = deque()
@@ -157,6 +196,15 @@ class Engine:
 
 def packed_calls(block: Block) -> Array:
     return block.packed
+
+
+def _add_share(
+    start: Callable[[], Total], add: Callable[[Block, Total], None], calls: CallView, spans: Iterable[slice]
+) -> Total:
+    total = start()
+    for span in spans:
+        add(read_block(calls, span), total)
+    return total
 
 
 def _run_on_block(task: Callable[[Block], Result], calls: CallView, span: slice) -> Result:

@@ -1,16 +1,26 @@
-"""How many threads and how much memory this process may take. Free of NumPy, which must load after the caps are set."""
+"""How many threads and how much memory this process takes. Free of NumPy, which must load after the caps are set."""
 
 import os
-import resource
 from dataclasses import dataclass
 
 import psutil
 
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.wording import size_text
+from popstruct_cli.engine import limits
 
 SHARED_NODE_THREADS = 4
 BLAS_THREAD_VARIABLES = "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"
+MEBIBYTE = 2**20
+LEAST_MEMORY = 300 * MEBIBYTE
+"""Python and the libraries, when numba has to compile."""
+UNPLANNED_MEMORY = 48 * MEBIBYTE
+"""Kept free for small arrays, late imports and what malloc holds on to."""
+LIBRARY_ADDRESS_SPACE = 800 * MEBIBYTE
+THREAD_ADDRESS_SPACE = 250 * MEBIBYTE
+"""Stacks, a malloc arena and BLAS buffers: mapped, so ulimit -v counts them, but hardly used."""
+HELPERS_PER_THREAD = 3
+"""One of ours, and one each in the BLAS of NumPy and of SciPy."""
 
 
 @dataclass(frozen=True)
@@ -18,11 +28,33 @@ class Resources:
     threads: int
     memory: int
     """The cap on resident bytes."""
+    remedy: str = "raise --memory"
+    """What would lift the cap."""
 
     @classmethod
     def choose(cls, threads: int | None = None, memory: int | None = None) -> "Resources":
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        return cls(threads or min(cores, SHARED_NODE_THREADS), memory or psutil.virtual_memory().total // 2)
+        """The caps that the user gave, or the defaults, lowered to what the system allows."""
+        cores = limits.usable_cores()
+        if threads is None:
+            allocated = limits.count_from_environment(*limits.ALLOCATED_CORES) or SHARED_NODE_THREADS
+            threads = min(cores, allocated, limits.count_from_environment("OMP_NUM_THREADS") or cores)
+        machine, job, address_space = psutil.virtual_memory().total, limits.job_memory(), limits.address_space()
+        caps = [(memory or machine // 2, "raise --memory"), (machine, "use a machine with more")]
+        if job and job < machine:
+            # The default leaves room for the other commands of a pipe.
+            caps.append((int(job * 0.9), f"ask for more than the {size_text(job)} that this job or cgroup has"))
+            caps.append((memory or max(int(job * 0.6), LEAST_MEMORY), "raise --memory"))
+        if address_space:
+            threads = max(1, min(threads, (address_space - LIBRARY_ADDRESS_SPACE) // (3 * THREAD_ADDRESS_SPACE)))
+            mapped = LIBRARY_ADDRESS_SPACE + threads * THREAD_ADDRESS_SPACE - LEAST_MEMORY
+            remedy = f"raise ulimit -v, now {size_text(address_space)}, of which libraries map {size_text(mapped)}"
+            caps.append((max(address_space - mapped, 0), remedy))
+        if threads > 1:
+            threads = max(1, limits.startable_threads(HELPERS_PER_THREAD * threads) // HELPERS_PER_THREAD)
+        chosen = cls(threads, *min(caps))
+        if chosen.memory < LEAST_MEMORY:
+            raise chosen._refusal("any command", LEAST_MEMORY)
+        return chosen
 
     def cap_libraries(self) -> None:
         """Must run before NumPy loads: BLAS starts a thread per core as it does."""
@@ -32,16 +64,14 @@ class Resources:
 
     def free(self) -> int:
         """The bytes that may still be allocated."""
-        used = psutil.Process().memory_info()
-        address_limit = resource.getrlimit(resource.RLIMIT_AS)[0]
-        if address_limit == resource.RLIM_INFINITY:
-            return int(self.memory - used.rss)
-        return int(min(self.memory - used.rss, 0.8 * address_limit - used.vms))
+        return int(self.memory - UNPLANNED_MEMORY - psutil.Process().memory_info().rss)
 
     def require(self, n_bytes: float, work: str) -> None:
         """Refuse work that needs `n_bytes` more than is in use now, if they cannot be had."""
         if (lacking := n_bytes - self.free()) > 0:
-            raise PopstructError(
-                f"{work} needs about {size_text(self.memory + lacking)} of memory, and the limit is "
-                f"{size_text(self.memory)}; raise --memory"
-            )
+            raise self._refusal(work, 1.05 * (self.memory + lacking))
+
+    def _refusal(self, work: str, needed: float) -> PopstructError:
+        return PopstructError(
+            f"{work} needs about {size_text(needed)} of memory, and the limit is {size_text(self.memory)}; {self.remedy}"
+        )

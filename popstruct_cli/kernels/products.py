@@ -2,15 +2,16 @@
 
 A block stands for the matrix Z (samples × variants) whose entries are levels[variant, code]. Its calls are regrouped
 so that a byte holds one sample's codes at four variants. One look-up in a 256-row table, and one vector addition, then
-do the work of 4 × 16 multiplications, and missing calls cost nothing extra.
+do the work of 4 × 16 multiplications, and missing calls cost nothing extra. Eight such bytes, the word of a sample
+in one step of 32 variants, are loaded at once.
 """
 
 import numpy as np
 
-from popstruct_cli.core.arrays import Array, Bytes, Floats, Singles
+from popstruct_cli.core.arrays import Array, Bytes, Floats, Indices, Singles
 from popstruct_cli.core.calls import Block
 from popstruct_cli.kernels import simd
-from popstruct_cli.kernels.calls import row_word
+from popstruct_cli.kernels.calls import load_word, row_word
 from popstruct_cli.kernels.jit import helper, kernel
 
 LANES = 16
@@ -47,52 +48,81 @@ class PackedMatrix:
 
     def __init__(self, block: Block, levels: Array) -> None:
         self.n_samples, self.n_variants = block.n_samples, len(block)
-        groups = -(-len(block) // (4 * TABLES)) * TABLES
-        self._levels = np.zeros((4 * groups, 4), np.float32)
+        steps = -(-len(block) // 32)
+        self._levels = np.zeros((32 * steps, 4), np.float32)
         self._levels[: len(block)] = levels
-        self._quads = np.empty((groups, -(-block.n_samples // 32) * 32), np.uint8)
-        _regroup(block.packed, self._quads)
+        self._words = np.empty((steps, -(-block.n_samples // 32) * 32), np.int64)
+        _regroup(block.packed, self._words)
         self._tables = aligned_zeros(TABLES * TABLE_FLOATS)
-        self._sums = aligned_zeros(TILE_SAMPLES * LANES)
+        self._sums = aligned_zeros(min(TILE_SAMPLES, self.n_samples) * LANES)
+        self._needed = np.full((steps, TABLES), -1)
 
     def transposed_times(self, panels: Singles) -> Singles:
         """Z′X, of shape (variants, padded columns), for X as `to_panels` gives it."""
         product = np.zeros((len(panels), len(self._levels), LANES), np.float32)
         for panel, out in zip(panels, product, strict=True):
-            _scatter(self._quads, self._levels, panel, self._tables, out)
+            _scatter(self._words, self._levels, panel, self._tables, out)
         return np.hstack(list(product[:, : self.n_variants]))
 
     def add_times(self, columns: Array, total: Floats) -> None:
         """total += ZY, for Y of shape (variants, columns) and total of shape (samples, padded columns)."""
         for index, panel in enumerate(to_panels(columns, len(self._levels))):
-            _gather(self._quads, self._levels, panel, self._tables, self._sums, total, 0, LANES * index)
+            self._add_panel(panel, total, 0, LANES * index)
 
     def add_gram(self, total: Floats) -> None:
         """Add ZZ′ to the lower triangle of total, of shape (samples, padded samples). The rest is left undefined."""
         panel = aligned_zeros(len(self._levels), LANES)
+        _find_needed(self._words, self.n_samples, self._needed)
         for first in range(0, self.n_samples, LANES):
-            _decode_panel(self._quads, self._levels, first, panel)
-            _gather(self._quads, self._levels, panel, self._tables, self._sums, total, first, first)
+            _decode_panel(self._words, self._levels, first, panel)
+            self._add_panel(panel, total, first, first)
+
+    def _add_panel(self, panel: Singles, total: Floats, first_sample: int, column: int) -> None:
+        _gather(self._words, self._needed, self._levels, panel, self._tables, self._sums, total, first_sample, column)
 
 
 @helper
-def _eight_bytes(packed: Bytes, variant: int, start: int) -> simd.Vector:
-    word = row_word(packed[variant], start) if variant < len(packed) else 0
+def _spread(word: int) -> simd.Vector:
     return simd.convert(simd.reinterpret(simd.splat(word, np.int64, 1), np.uint8), np.uint32)
 
 
+@helper
+def _by_sample(square: simd.Vector) -> simd.Vector:
+    """Each lane is a 4 × 4 matrix of codes, which two exchanges transpose. Gives a lane to each of its four bytes."""
+    swap = (square ^ square >> 6) & 0x00CC00CC
+    square ^= swap ^ swap << 6
+    swap = (square ^ square >> 12) & 0x0000F0F0
+    return simd.convert(simd.reinterpret(square ^ swap ^ swap << 12, np.uint8), np.int64)
+
+
 @kernel
-def _regroup(packed: Bytes, quads: Bytes) -> None:
-    for group in range(len(quads)):
-        for chunk in range(quads.shape[1] // 32):
-            # Each lane is a 4 × 4 matrix of codes, which two exchanges transpose.
-            square = _eight_bytes(packed, 4 * group, 8 * chunk)
-            for slot in range(1, 4):
-                square |= _eight_bytes(packed, 4 * group + slot, 8 * chunk) << 8 * slot
-            swap = (square ^ square >> 6) & 0x00CC00CC
-            square ^= swap ^ swap << 6
-            swap = (square ^ square >> 12) & 0x0000F0F0
-            simd.store(quads, group * quads.shape[1] + 32 * chunk, square ^ swap ^ swap << 12)
+def _regroup(packed: Bytes, words: Indices) -> None:
+    width = packed.shape[1]
+    for step in range(len(words)):
+        for chunk in range(words.shape[1] // 32):
+            inside = 32 * step + 32 <= len(packed) and 8 * chunk + 8 <= width
+            regrouped = simd.splat(0, np.int64, 32)
+            for table in range(TABLES - 1, -1, -1):
+                square = simd.splat(0, np.uint32, 8)
+                for slot in range(4):
+                    variant = 32 * step + 4 * table + slot
+                    if inside:
+                        square |= _spread(load_word(packed, variant * width + 8 * chunk)) << 8 * slot
+                    elif variant < len(packed):
+                        square |= _spread(row_word(packed[variant], 8 * chunk)) << 8 * slot
+                regrouped = regrouped << 8 | _by_sample(square)
+            simd.store(words, step * words.shape[1] + 32 * chunk, regrouped)
+
+
+@kernel
+def _find_needed(words: Indices, n_samples: int, needed: Indices) -> None:
+    """A bit for each four rows of each table, set if any sample looks there. Most combinations of codes never occur."""
+    for step in range(len(words)):
+        for table in range(TABLES):
+            bits = 0
+            for sample in range(n_samples):
+                bits |= 1 << (words[step, sample] >> 8 * table + 2 & 63)
+            needed[step, table] = bits
 
 
 @helper
@@ -101,31 +131,36 @@ def _row(array: Singles, index: int) -> simd.Vector:
 
 
 @helper
-def _table_row(quads: Bytes, first_group: int, table: int, sample: int) -> int:
-    """Where in the tables a sample's codes point."""
-    quad = simd.total(simd.load(quads, (first_group + table) * quads.shape[1] + sample, 1))
-    return table * TABLE_FLOATS + LANES * np.int64(quad)
+def _word(words: Indices, step: int, sample: int) -> int:
+    return simd.total(simd.load(words, step * words.shape[1] + sample, 1))
 
 
 @helper
-def _fill_table(levels: Singles, panel: Singles, variant: int, tables: Singles, start: int) -> None:
+def _place(word: int, table: int) -> int:
+    """Where in the tables a sample's codes point."""
+    return table * TABLE_FLOATS + LANES * (word >> 8 * table & 255)
+
+
+@helper
+def _fill_table(needed: int, levels: Singles, panel: Singles, variant: int, tables: Singles, start: int) -> None:
     y0, y1, y2, y3 = _row(panel, variant), _row(panel, variant + 1), _row(panel, variant + 2), _row(panel, variant + 3)
     low = y0 * levels[variant, 0], y0 * levels[variant, 1], y0 * levels[variant, 2], y0 * levels[variant, 3]
-    for code3 in range(4):
-        for code2 in range(4):
-            high = y3 * levels[variant + 3, code3] + y2 * levels[variant + 2, code2]
-            for code1 in range(4):
-                rest = high + y1 * levels[variant + 1, code1]
-                at = start + LANES * (64 * code3 + 16 * code2 + 4 * code1)
-                simd.store(tables, at, rest + low[0])
-                simd.store(tables, at + LANES, rest + low[1])
-                simd.store(tables, at + 2 * LANES, rest + low[2])
-                simd.store(tables, at + 3 * LANES, rest + low[3])
+    level1, level2, level3 = levels[variant + 1], levels[variant + 2], levels[variant + 3]
+    while needed:
+        codes = simd.trailing_zeros(needed)
+        needed &= needed - 1
+        rest = y1 * level1[codes & 3] + y2 * level2[codes >> 2 & 3] + y3 * level3[codes >> 4 & 3]
+        at = start + 4 * LANES * codes
+        simd.store(tables, at, rest + low[0])
+        simd.store(tables, at + LANES, rest + low[1])
+        simd.store(tables, at + 2 * LANES, rest + low[2])
+        simd.store(tables, at + 3 * LANES, rest + low[3])
 
 
 @kernel
 def _gather(
-    quads: Bytes,
+    words: Indices,
+    needed: Indices,
     levels: Singles,
     panel: Singles,
     tables: Singles,
@@ -136,14 +171,17 @@ def _gather(
 ) -> None:
     for tile in range(first, len(total), TILE_SAMPLES):
         count = min(TILE_SAMPLES, len(total) - tile)
-        for group in range(0, len(quads), TABLES):
+        for step in range(len(words)):
             for table in range(TABLES):
-                _fill_table(levels, panel, 4 * (group + table), tables, table * TABLE_FLOATS)
+                _fill_table(needed[step, table], levels, panel, 32 * step + 4 * table, tables, table * TABLE_FLOATS)
             for offset in range(count):
-                running = _row(sums, offset)
-                for table in range(TABLES):
-                    running += simd.load(tables, _table_row(quads, group, table, tile + offset), LANES)
-                simd.store(sums, LANES * offset, running)
+                word = _word(words, step, tile + offset)
+                even = _row(sums, offset) + simd.load(tables, _place(word, 0), LANES)
+                odd = simd.load(tables, _place(word, 1), LANES)
+                for table in range(2, TABLES, 2):  # two chains, so that additions overlap
+                    even += simd.load(tables, _place(word, table), LANES)
+                    odd += simd.load(tables, _place(word, table + 1), LANES)
+                simd.store(sums, LANES * offset, even + odd)
         for offset in range(count):
             at = (tile + offset) * total.shape[1] + column
             simd.store(total, at, simd.load(total, at, LANES) + simd.convert(_row(sums, offset), np.float64))
@@ -173,22 +211,26 @@ def _empty_table(levels: Singles, tables: Singles, start: int, variant: int, pro
 
 
 @kernel
-def _scatter(quads: Bytes, levels: Singles, panel: Singles, tables: Singles, product: Singles) -> None:
+def _scatter(words: Indices, levels: Singles, panel: Singles, tables: Singles, product: Singles) -> None:
     for tile in range(0, len(panel), 2 * TILE_SAMPLES):
-        for group in range(0, len(quads), TABLES):
+        for step in range(len(words)):
             for index in range(len(tables)):
                 tables[index] = 0
             for sample in range(tile, min(tile + 2 * TILE_SAMPLES, len(panel))):
-                row = _row(panel, sample)
+                word, row = _word(words, step, sample), _row(panel, sample)
                 for table in range(TABLES):
-                    at = _table_row(quads, group, table, sample)
-                    simd.store(tables, at, simd.load(tables, at, LANES) + row)
+                    simd.store(tables, _place(word, table), simd.load(tables, _place(word, table), LANES) + row)
             for table in range(TABLES):
-                _empty_table(levels, tables, table * TABLE_FLOATS, 4 * (group + table), product)
+                _empty_table(levels, tables, table * TABLE_FLOATS, 32 * step + 4 * table, product)
 
 
 @kernel
-def _decode_panel(quads: Bytes, levels: Singles, first: int, panel: Singles) -> None:
+def _decode_panel(words: Indices, levels: Singles, first: int, panel: Singles) -> None:
     for variant in range(len(panel)):
-        for lane in range(LANES):
-            panel[variant, lane] = levels[variant, quads[variant >> 2, first + lane] >> 2 * (variant & 3) & 3]
+        shifted = simd.load(words, (variant >> 5) * words.shape[1] + first, LANES) >> 2 * (variant & 31)
+        low, high = simd.convert(shifted, np.int32) << 31 >> 31, simd.convert(shifted, np.int32) << 30 >> 31
+        bits = simd.splat(0, np.int32, LANES)
+        for code in range(4):
+            matches = (low if code & 1 else ~low) & (high if code & 2 else ~high)
+            bits |= matches & simd.reinterpret(simd.splat(levels[variant, code], np.float32, LANES), np.int32)
+        simd.store(panel, LANES * variant, bits)

@@ -56,6 +56,14 @@ class Covariance(ABC):
     def rest_sum_sq(self, top: Eigenpairs, effort: int) -> tuple[float, float]:
         """The sum of squares of the eigenvalues after `top`, and its standard error."""
 
+    @property
+    def most_pairs(self) -> int:
+        """How many eigenpairs a test may ask for."""
+        return self.rank
+
+    def release(self) -> None:  # noqa: B027
+        """Free what only further calls of `top` would use."""
+
     def spectrum(self, count: int, effort: int = 0) -> Spectrum:
         top = self.top(count, effort)
         if count == self.rank:
@@ -80,4 +88,4 @@ class Covariance(ABC):
 def _distinct_rows(rows: Floats, signless: bool = False) -> int:
     rows = np.abs(rows) if signless else rows
     ordered = rows[np.argsort(rows[:, 0])]
-    return 1 + int((np.abs(np.diff(ordered, axis=0)).max(axis=1) > 1e-6 * np.median(np.abs(rows))).sum())
+    return 1 + int((np.abs(np.diff(ordered, axis=0)).max(axis=1) > 1e-5 * np.median(np.abs(rows))).sum())

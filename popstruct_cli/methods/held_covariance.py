@@ -7,13 +7,14 @@ import numpy as np
 from popstruct_cli.core.arrays import Floats
 from popstruct_cli.engine.passes import Engine
 from popstruct_cli.methods.covariance import Covariance, Eigenpairs, fix_signs
-from popstruct_cli.methods.krylov import BLOCK, Krylov
+from popstruct_cli.methods.krylov import Krylov, Ritz, capacity_for
 from popstruct_cli.methods.standardise import Standardised
 
 RESIDUAL = 1e-6
 """Of each eigenpair, relative to its eigenvalue; it bounds the eigenvalue's error too."""
 SMALL = 500
 """Up to this many samples, a full decomposition is the quickest."""
+DECOMPOSITION_MATRICES = 4
 
 
 def _needs_double(n_samples: int, n_variants: int) -> bool:
@@ -25,7 +26,7 @@ class HeldCovariance(Covariance):
     def __init__(self, data: Standardised, engine: Engine, seed: int, matrix: Floats | None = None) -> None:
         super().__init__(data, engine, seed)
         if matrix is None:
-            engine.resources.require(self.bytes_needed(*data.shape, engine), f"--solver exact on {self.size:,} samples")
+            engine.resources.require(self.bytes_needed(*data.shape, engine), f"the matrix of {self.size:,} samples")
             matrix = data.gram(engine, _needs_double(*data.shape))
         self.matrix = matrix
         self._krylov: Krylov | None = None
@@ -52,7 +53,7 @@ class HeldCovariance(Covariance):
         return scaled
 
     def top(self, count: int, effort: int = 0) -> Eigenpairs:
-        if self.size <= SMALL or count > self.size / 20 or "_decomposition" in vars(self):
+        if self.size <= SMALL or "_decomposition" in vars(self) or (count > self.size / 20 and self._can_decompose()):
             values, vectors = self._decomposition
         else:
             values, vectors = self._iterate(count)
@@ -61,9 +62,12 @@ class HeldCovariance(Covariance):
     def rest_sum_sq(self, top: Eigenpairs, effort: int) -> tuple[float, float]:
         return float(self._sum_sq - top.values @ top.values), 0
 
+    def _can_decompose(self) -> bool:
+        return DECOMPOSITION_MATRICES * 8 * self.size**2 < self.engine.resources.free()
+
     def _find_rank(self) -> int:
         double = _needs_double(*self.data.shape)
-        if self.size > (2000 if double else SMALL):
+        if self.size > SMALL and not (double and self.size <= 2000 and self._can_decompose()):
             return super()._find_rank()
         values = self._decomposition[0]
         return min(int((values > (1e-12 if double else 2e-6) * values[0]).sum()), self.size - 1)
@@ -74,16 +78,18 @@ class HeldCovariance(Covariance):
 
     @cached_property
     def _decomposition(self) -> tuple[Floats, Floats]:
-        self.engine.resources.require(4 * 8 * self.size**2, f"a full decomposition of {self.size:,} samples")
         values, vectors = np.linalg.eigh(self.matrix)
         return values[::-1], vectors[:, ::-1]
 
     def _iterate(self, count: int) -> tuple[Floats, Floats]:
+        if capacity_for(count) > self.size / 2:
+            self.engine.resources.require(DECOMPOSITION_MATRICES * 8 * self.size**2, f"finding {count:,} PCs")
+            return self._decomposition
+        self.engine.resources.require(16 * self.size * capacity_for(count), f"finding {count:,} PCs")
         krylov = self._krylov = self._krylov or Krylov.start(self.size, np.random.default_rng(self.seed))
-        while True:
-            if krylov.size > count:
-                ritz = krylov.ritz()
-                if (ritz.residuals[:count] <= RESIDUAL * ritz.values[:count] + 1e-13 * ritz.values[0]).all():
-                    return ritz.values, krylov.vectors(ritz, count)
-            for _ in range(3):  # a test costs as much as a product
-                krylov.step(self.multiply, capacity=2 * count + 14 * BLOCK, keep=count + 3 * BLOCK)
+
+        def tolerance(ritz: Ritz) -> Floats:
+            return RESIDUAL * ritz.values[:count] + 1e-13 * ritz.values[0]
+
+        ritz = krylov.converge(self.multiply, count, tolerance, steps_per_test=3)  # a test costs as much as a product
+        return ritz.values, krylov.vectors(ritz, count)

@@ -2,13 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from popstruct_cli.core.arrays import Floats
+from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.kernels.products import LANES
 
 BLOCK = LANES
+MOST_PRODUCTS = 5000
+STRUCTURE_RESIDUAL = 1e-4
+BULK_RESIDUAL = 0.025
+"""Relative residuals at which the streamed solver stops, for PCs above and inside the bulk of noise eigenvalues."""
 
 
 @dataclass(frozen=True)
@@ -19,6 +25,28 @@ class Ritz:
     coordinates: Floats
     residuals: Floats
     """‖Ku − λu‖ for each."""
+
+    def errors(self, count: int) -> Floats:
+        """An estimate of how far each value lies below its eigenvalue: residual² / gap, and at most the residual."""
+        residuals = self.residuals[:count]
+        gaps = self.values[:count] - self.values[np.minimum(np.arange(count) + BLOCK, len(self.values) - 1)]
+        return np.minimum(residuals, 4 * residuals**2 / np.maximum(gaps, 1e-300))
+
+
+def streamed_tolerance(ritz: Ritz, count: int, effort: int) -> Floats:
+    """Tight above the last clear gap in the spectrum, and loose below it, where eigenvectors are arbitrary anyway."""
+    values, residuals = ritz.values[: count + 2 * BLOCK], ritz.residuals[: count + 2 * BLOCK]
+    gaps = -np.diff(values)
+    clear = np.flatnonzero((gaps > 0.01 * values[:-1]) & (gaps > 2 * residuals[:-1]))
+    structure = np.arange(count) <= clear.max(initial=-1)
+    bulk = max(BULK_RESIDUAL * min(1, (10 / count) ** 2) / 25**effort, STRUCTURE_RESIDUAL)
+    # Products are in single precision, so no residual can be known to better than the last term.
+    return np.where(structure, STRUCTURE_RESIDUAL, bulk) * values[:count] + 1e-7 * values[0]
+
+
+def capacity_for(count: int, spare_blocks: int = 14) -> int:
+    """Rows of basis for `count` pairs. Fewer spare blocks, down to six, save memory and cost a few more products."""
+    return 2 * count + spare_blocks * BLOCK
 
 
 @dataclass
@@ -47,21 +75,42 @@ class Krylov:
     def vectors(self, ritz: Ritz, count: int) -> Floats:
         return self.basis[: self.size].T @ ritz.coordinates[:, :count]
 
+    def converge(
+        self,
+        multiply: Callable[[Floats], Floats],
+        count: int,
+        tolerance: Callable[[Ritz], Floats],
+        capacity: int | None = None,
+        steps_per_test: int = 1,
+        after_test: Callable[[float], None] = lambda excess: None,
+    ) -> Ritz:
+        """Go on until the top residuals are within `tolerance`. `after_test` is told by what factor they are not."""
+        while self.products < MOST_PRODUCTS:
+            if self.size >= count + BLOCK:
+                ritz = self.ritz()
+                if (excess := float((ritz.residuals[:count] / tolerance(ritz)).max())) <= 1:
+                    return ritz
+                after_test(excess)
+            for _ in range(steps_per_test):
+                self.step(multiply, capacity or capacity_for(count), keep=count + 2 * BLOCK)
+        raise PopstructError(f"the top {count} eigenvalues did not converge in {MOST_PRODUCTS} passes; ask for fewer")
+
     def step(self, multiply: Callable[[Floats], Floats], capacity: int, keep: int) -> None:
         """One product. A basis that would pass `capacity` rows first shrinks to its best `keep` vectors."""
         if self.size + 2 * BLOCK > capacity:
             self._restart(keep)
         known = self.size + BLOCK
         if len(self.basis) < known + BLOCK:
-            self.basis, held = np.empty((capacity, self.basis.shape[1])), self.basis
-            self.basis[:known] = held[:known]
+            self.basis.resize((capacity, self.basis.shape[1]), refcheck=False)  # in place, to need no second copy
         basis = self.basis[:known]
-        image = multiply(basis[-BLOCK:].T)
+        image = np.array(multiply(basis[-BLOCK:].T), np.float64)
         overlap = basis @ image
-        fresh, triangle = np.linalg.qr(image - basis.T @ overlap)
+        image -= basis.T @ overlap
+        image, triangle = np.linalg.qr(image)
         # The second round mends what cancellation lost, and fills in a block that the image does not span.
-        fresh, correction = np.linalg.qr(fresh - basis.T @ (basis @ fresh))
-        self.basis[known : known + BLOCK] = fresh.T
+        image -= basis.T @ (basis @ image)
+        image, correction = np.linalg.qr(image)
+        self.basis[known : known + BLOCK] = image.T
         self.projected = np.pad(self.projected, (0, BLOCK))
         self.projected[:, -BLOCK:] = np.vstack([overlap, correction @ triangle])
         self.products += 1
@@ -73,3 +122,13 @@ class Krylov:
             part = self.basis[:, start : start + 4096]
             part[: keep + BLOCK] = np.vstack([best.T @ part[:size], part[size : size + BLOCK]])
         self.projected = np.vstack([np.diag(ritz.values[:keep]), self.projected[size:] @ best])
+
+
+def top_eigenpairs(multiply: Callable[[Floats], Floats], size: int, count: int, seed: int) -> tuple[Floats, Floats]:
+    """The `count` largest eigenvalues of a symmetric operator on (size, k) arrays, and their vectors as columns."""
+    if size < capacity_for(count):
+        values, vectors = np.linalg.eigh(multiply(np.eye(size)))
+        return values[::-1][:count], vectors[:, ::-1][:, :count]
+    krylov = Krylov.start(size, np.random.default_rng(seed))
+    ritz = krylov.converge(multiply, count, partial(streamed_tolerance, count=count, effort=1))
+    return ritz.values[:count], krylov.vectors(ritz, count)

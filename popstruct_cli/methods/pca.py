@@ -13,7 +13,12 @@ from popstruct_cli.core.spectrum import Spectrum
 from popstruct_cli.engine.passes import Engine
 from popstruct_cli.methods.covariance import Covariance
 from popstruct_cli.methods.held_covariance import HeldCovariance
-from popstruct_cli.methods.standardise import Standardised, standardise
+from popstruct_cli.methods.standardise import Standardised, least_pass_bytes, standardise
+from popstruct_cli.methods.streamed_covariance import FEWEST_SAMPLES, StreamedCovariance
+
+ABOUT_A_SECOND = 2e11
+BYTES_PER_VARIANT = 120
+"""For counts, means and the table of the variants that are kept."""
 
 
 @dataclass(frozen=True)
@@ -32,8 +37,35 @@ class Pca:
 def covariance_of(
     genotypes: Genotypes, engine: Engine, scale: Scale = "patterson", solver: Solver = "auto", seed: int = ANALYSIS_SEED
 ) -> Covariance:
+    require_room(genotypes, engine, None)
     data = standardise(genotypes, engine, scale)
-    return HeldCovariance(data, engine, seed)
+    if _holds_matrix(data, engine, solver):
+        return HeldCovariance(data, engine, seed)
+    engine.journal.note("Using the iterative solver")
+    return StreamedCovariance(data, engine, seed, exact=solver == "exact")
+
+
+def require_room(genotypes: Genotypes, engine: Engine, count: int | None) -> None:
+    """Refuse at the start a PCA that even the leaner solver could not fit."""
+    m, count = genotypes.n_samples, min(count or DEFAULT_PCS, genotypes.n_samples)
+    needed = min(
+        HeldCovariance.bytes_needed(m, genotypes.n_variants, engine), StreamedCovariance.bytes_needed(m, count, engine)
+    )
+    per_variant = BYTES_PER_VARIANT * genotypes.n_variants
+    engine.resources.require(
+        needed + per_variant + least_pass_bytes(genotypes, engine), f"PCA of {genotypes.shape_text}"
+    )
+
+
+def _holds_matrix(data: Standardised, engine: Engine, solver: Solver) -> bool:
+    m, n_variants = data.shape
+    if m < FEWEST_SAMPLES:
+        return True
+    if solver == "iterative" or HeldCovariance.bytes_needed(m, n_variants, engine) > engine.resources.free():
+        return False
+    # In multiplications. The 60 passes are what the iterative solver needs to come near the other's precision.
+    held, streamed = m**2 * (n_variants / 2 + 4000), 60 * 32 * m * n_variants
+    return held <= max(streamed * (3 if solver == "exact" else 1), ABOUT_A_SECOND)
 
 
 def principal_components(covariance: Covariance, count: int | None = None) -> Pca:

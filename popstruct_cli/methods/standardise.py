@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from popstruct_cli.core.arrays import Array, Floats, Singles
-from popstruct_cli.core.calls import COPIES_BY_CODE, MISSING, ONE_COPY, Block
+from popstruct_cli.core.calls import COPIES_BY_CODE, MISSING, ONE_COPY, Block, row_bytes
 from popstruct_cli.core.choices import Scale
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.genotypes import Genotypes
@@ -19,6 +19,25 @@ from popstruct_cli.methods.counts import VariantCounts, count_samples, count_var
 
 HEAVY_MISSINGNESS = 0.1
 PRODUCT_BLOCK_VARIANTS = 2048
+FEWEST_BLOCK_VARIANTS = 128
+PRODUCT_BLOCK_BYTES = 30 * 2**20
+"""malloc reuses blocks up to this size, and maps larger ones afresh each time."""
+
+
+@dataclass(frozen=True)
+class Levels:
+    """The z of each two-bit code, worked out for a span of variants at a time."""
+
+    mean: Floats
+    divisor: Floats
+
+    def __getitem__(self, span: slice) -> Floats:
+        return np.where(COPIES_BY_CODE < 0, 0, (COPIES_BY_CODE - self.mean[span, None]) / self.divisor[span, None])
+
+
+def least_pass_bytes(genotypes: Genotypes, engine: Engine) -> int:
+    """What the blocks of a product take when they are as small as is still quick."""
+    return engine.resources.threads * 3 * FEWEST_BLOCK_VARIANTS * row_bytes(genotypes.calls.source.n_samples)
 
 
 @dataclass(frozen=True)
@@ -36,25 +55,35 @@ class Standardised:
     @property
     def levels(self) -> Floats:
         """Shape (variants, 4): the z of each two-bit code."""
-        return np.where(COPIES_BY_CODE < 0, 0, (COPIES_BY_CODE - self.mean[:, None]) / self.divisor[:, None])
+        return self._lazy_levels[:]
+
+    @property
+    def _lazy_levels(self) -> Levels:
+        return Levels(self.mean, self.divisor)
+
+    def pass_bytes(self, engine: Engine) -> int:
+        return least_pass_bytes(self.genotypes, engine)
 
     def spans(self, engine: Engine, n_columns: int = 0) -> list[slice]:
         """Blocks that suit PackedMatrix."""
-        return engine.spans(self.genotypes, PRODUCT_BLOCK_VARIANTS, 12 * padded_width(n_columns))
+        size = PRODUCT_BLOCK_VARIANTS
+        while size > FEWEST_BLOCK_VARIANTS and size * row_bytes(self.shape[0]) > PRODUCT_BLOCK_BYTES:
+            size //= 2
+        return engine.spans(self.genotypes, size, 12 * padded_width(n_columns))
 
     def transposed_times(self, columns: Array, engine: Engine, label: str) -> Singles:
         """Z′X, for X of shape (samples, k). Single precision."""
-        task = partial(_transposed_times, self.levels, to_panels(columns))
+        task = partial(_transposed_times, self._lazy_levels, to_panels(columns))
         return engine.stack(self.genotypes, task, label, self.spans(engine, columns.shape[1]))[:, : columns.shape[1]]
 
     def times(self, columns: Array, engine: Engine, label: str, levels: Floats | None = None) -> Floats:
         """ZY, for Y of shape (variants, k). Other `levels` put other values in place of z."""
-        add = partial(_add_times, self.levels if levels is None else levels, columns)
+        add = partial(_add_times, self._lazy_levels if levels is None else levels, columns)
         return self._sum_columns(add, columns.shape[1], engine, label)
 
     def gram_times(self, columns: Array, engine: Engine, label: str) -> Floats:
         """KX, with K = ZZ′ / variants."""
-        add = partial(_add_gram_times, self.levels, to_panels(columns))
+        add = partial(_add_gram_times, self._lazy_levels, to_panels(columns))
         product = self._sum_columns(add, columns.shape[1], engine, label)
         product /= self.shape[1]
         return product
@@ -68,11 +97,11 @@ class Standardised:
         m, n_variants = self.shape
         label = "Building the covariance matrix"
         if double:
-            add = partial(_add_gram_double, self.levels)
+            add = partial(_add_gram_double, self._lazy_levels)
             spans = engine.spans(self.genotypes, 1024, 8 * m)
             gram = engine.accumulate(self.genotypes, partial(np.zeros, (m, m)), add, label, spans)
         else:
-            gram = self._sum_columns(partial(_add_gram, self.levels), m, engine, label)
+            gram = self._sum_columns(partial(_add_gram, self._lazy_levels), m, engine, label)
             _mirror_lower_triangle(gram)
         gram /= n_variants
         return gram
@@ -82,24 +111,24 @@ class Standardised:
         return engine.accumulate(self.genotypes, start, add, label, self.spans(engine))[:, :n_columns]
 
 
-def _transposed_times(levels: Floats, panels: Singles, block: Block) -> Singles:
+def _transposed_times(levels: Floats | Levels, panels: Singles, block: Block) -> Singles:
     return PackedMatrix(block, levels[block.span]).transposed_times(panels)
 
 
-def _add_times(levels: Floats, columns: Array, block: Block, total: Floats) -> None:
+def _add_times(levels: Floats | Levels, columns: Array, block: Block, total: Floats) -> None:
     PackedMatrix(block, levels[block.span]).add_times(columns[block.span], total)
 
 
-def _add_gram_times(levels: Floats, panels: Singles, block: Block, total: Floats) -> None:
+def _add_gram_times(levels: Floats | Levels, panels: Singles, block: Block, total: Floats) -> None:
     matrix = PackedMatrix(block, levels[block.span])
     matrix.add_times(matrix.transposed_times(panels), total)
 
 
-def _add_gram(levels: Floats, block: Block, total: Floats) -> None:
+def _add_gram(levels: Floats | Levels, block: Block, total: Floats) -> None:
     PackedMatrix(block, levels[block.span]).add_gram(total)
 
 
-def _add_gram_double(levels: Floats, block: Block, total: Floats) -> None:
+def _add_gram_double(levels: Floats | Levels, block: Block, total: Floats) -> None:
     values = decode(block, levels[block.span])
     total += values.T @ values
 

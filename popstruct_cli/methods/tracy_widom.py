@@ -9,7 +9,7 @@ from popstruct_cli.core.choices import DEFAULT_ALPHA, DEFAULT_PCS, Estimator
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.spectrum import Spectrum
 from popstruct_cli.methods.covariance import Covariance
-from popstruct_cli.methods.tracy_widom_law import log_upper_tail
+from popstruct_cli.methods.tracy_widom_law import is_significant, log_upper_tail
 
 FEWEST_EIGENVALUES = 2
 STANDARD_ERRORS = 3
@@ -22,7 +22,6 @@ class TracyWidomTest:
     n_eff: Floats
     statistics: Floats
     statistics_se: Floats
-    log_p: Floats
     count: int
     count_range: tuple[int, int]
     """The least and greatest counts that the precision of the spectrum allows."""
@@ -31,15 +30,24 @@ class TracyWidomTest:
     def settled(self) -> bool:
         return self.count_range[0] == self.count_range[1]
 
+    def describe(self) -> str:
+        if self.settled:
+            return str(self.count)
+        least, most = self.count_range
+        return f"{self.count}, not settled: " + (
+            f"at least {least}" if most > len(self.eigenvalues) else f"{least} to {most}"
+        )
+
     def table(self) -> Table:
         numbers = np.arange(1, len(self.eigenvalues) + 1)
+        log_p = np.array([x if np.isnan(x) else log_upper_tail(x) for x in self.statistics])
         return {
             "pc": numbers,
             "eigenvalue": self.eigenvalues,
             "n_eff": self.n_eff,
             "statistic": self.statistics,
-            "p_value": np.exp(self.log_p),
-            "minus_log10_p": np.abs(self.log_p) / np.log(10),
+            "p_value": np.exp(log_p),
+            "minus_log10_p": np.abs(log_p) / np.log(10),
             "significant": numbers <= self.count,
             "statistic_se": self.statistics_se,
         }
@@ -65,13 +73,7 @@ def statistics(spectrum: Spectrum, estimator: Estimator) -> tuple[Floats, Floats
 
 
 def _leading_significant(x: Floats, alpha: float) -> int:
-    # Beyond these bounds the answer needs no quadrature, nor the import of SciPy.
-    def significant(value: float) -> bool:
-        if value > 1 and 2 / 3 * value**1.5 > -np.log(alpha):
-            return True
-        return bool(value > -np.inf and log_upper_tail(value) < np.log(alpha))
-
-    return next((index for index, value in enumerate(x) if not significant(value)), len(x))
+    return next((index for index, value in enumerate(x) if not is_significant(value, alpha)), len(x))
 
 
 def count_range(spectrum: Spectrum, estimator: Estimator, alpha: float) -> tuple[int, int]:
@@ -88,37 +90,44 @@ def count_range(spectrum: Spectrum, estimator: Estimator, alpha: float) -> tuple
     return min(counts), max(counts)
 
 
-def tracy_widom_of_spectrum(spectrum: Spectrum, estimator: Estimator, alpha: float = DEFAULT_ALPHA) -> TracyWidomTest:
-    """Test the eigenvalues through the first that is not significant, and at least ten."""
+def tracy_widom_of_spectrum(
+    spectrum: Spectrum, estimator: Estimator, alpha: float = DEFAULT_ALPHA, open_ended: bool = False
+) -> TracyWidomTest:
+    """Test through the first eigenvalue that is not significant, and at least ten.
+
+    If all are significant, refuse, or with `open_ended` give the count as a lower bound.
+    """
     require_testable(spectrum.rank)
     n_eff, x = statistics(spectrum, estimator)
     count = _leading_significant(x, alpha)
-    if count == len(spectrum):
+    if count == len(spectrum) and not open_ended:
         raise PopstructError(
             f"all {count} PCs in the table are significant, so the count may be higher; run pca with a larger "
             "--pcs, or give twtest the genotypes"
         )
     shifted = statistics(replace(spectrum, rest_sum_sq=spectrum.rest_sum_sq + spectrum.rest_sum_sq_se), estimator)[1]
     shown = slice(max(count + 1, DEFAULT_PCS))
-    log_p = np.array([value if np.isnan(value) else log_upper_tail(value) for value in x[shown]])
-    spread = count_range(spectrum, estimator, alpha)
-    return TracyWidomTest(spectrum.values[shown], n_eff[shown], x[shown], abs(x - shifted)[shown], log_p, count, spread)
+    least, most = count_range(spectrum, estimator, alpha)
+    spread = least, (most if most < len(spectrum) else spectrum.rank)
+    return TracyWidomTest(spectrum.values[shown], n_eff[shown], x[shown], abs(x - shifted)[shown], count, spread)
 
 
-def settled_spectrum(covariance: Covariance, estimator: Estimator, alpha: float) -> Spectrum:
-    """As much of the spectrum, as precisely, as it takes to settle the count, within the solver's most effort."""
+def tracy_widom_test(
+    covariance: Covariance, estimator: Estimator, alpha: float = DEFAULT_ALPHA, thorough: bool = True
+) -> TracyWidomTest:
+    """Find as much of the spectrum, as precisely, as it takes to settle the count.
+
+    Unless `thorough`, Patterson's count, which is costly to settle with an iterative solver, may stay open.
+    """
     require_testable(covariance.rank)
     count, effort = min(DEFAULT_PCS, covariance.rank), 0
     while True:
         spectrum = covariance.spectrum(count, effort)
         least, most = count_range(spectrum, estimator, alpha)
-        if least != most and effort < covariance.most_effort and least < count:
+        works_on = thorough or not covariance.most_effort or estimator == "shriner"
+        if works_on and least < min(most, count) and effort < covariance.most_effort:
             effort += 1
-        elif _leading_significant(statistics(spectrum, estimator)[1], alpha) == count:
-            count = min(2 * count + 12, covariance.rank)
+        elif works_on and most == count < covariance.most_pairs:
+            count = min(2 * count + 12, covariance.most_pairs)
         else:
-            return spectrum
-
-
-def tracy_widom_test(covariance: Covariance, estimator: Estimator, alpha: float = DEFAULT_ALPHA) -> TracyWidomTest:
-    return tracy_widom_of_spectrum(settled_spectrum(covariance, estimator, alpha), estimator, alpha)
+            return tracy_widom_of_spectrum(spectrum, estimator, alpha, open_ended=True)

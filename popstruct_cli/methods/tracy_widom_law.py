@@ -3,7 +3,7 @@
 F1(x) is the Fredholm determinant of the kernel Ai((s + t) / 2) / 2 on (x, ∞), here by Gauss-Legendre quadrature.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -23,6 +23,7 @@ def _quadrature() -> tuple[Floats, Floats]:
     return (nodes + 1) / 2, weights / 2
 
 
+@lru_cache(maxsize=256)
 def log_upper_tail(x: float) -> float:
     """ln P(TW1 > x), which does not underflow however large x is."""
     if x <= CERTAIN_BELOW:
@@ -46,3 +47,12 @@ def log_upper_tail(x: float) -> float:
     )
     log_below = np.log1p(-np.minimum(np.linalg.eigvalsh(kernel), 1 - 1e-16)).sum()
     return float(np.log(-np.expm1(log_below)))
+
+
+def is_significant(x: float, alpha: float) -> bool:
+    """Whether P(TW1 > x) < alpha. Most cases need no quadrature, nor the import of SciPy."""
+    if x > 1 and 2 / 3 * x**1.5 > -np.log(alpha):  # exp(−⅔ x^1.5) is above the tail
+        return True
+    if np.isnan(x) or (x < 0 and alpha < 0.16):  # the tail at 0 is 0.168
+        return False
+    return bool(log_upper_tail(x) < np.log(alpha))

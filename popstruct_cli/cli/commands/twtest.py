@@ -42,5 +42,7 @@ def command(
         text = Path(job.reads(eigenval)).read_bytes() if eigenval else stdin_head() + sys.stdin.buffer.read()
         test = tracy_widom_of_spectrum(parse_spectrum(parse_rows(text, name), name, samples), estimator, alpha)
     job.write_table(".twtest.tsv", test.table(), main=True)
-    job.facts["pcs"] = test.count
+    job.facts |= {"pcs": test.count, "settled": test.settled}
+    if not test.settled:
+        job.engine.journal.warn(f"the count is {test.describe()}; the spectrum is not known precisely enough")
     job.answer = f"Tracy-Widom with {estimator.title()}'s estimator: {counted(test.count, 'significant PC')} at {alpha}"
