@@ -37,11 +37,12 @@ class Sites:
 class Axes:
     """An entry for each PC. A sample that belongs at t, and shares r of its genome with fitted sample i, has
 
-    z · loadings × scale = shrinkage × t + r × self_effect × weight[i] × scores[i].
+    z · loadings × scale − offset = shrinkage × t + r × self_effect × weight[i] × scores[i].
     """
 
     spectrum: Spectrum
     scale: Floats
+    offset: Floats
     shrinkage: Floats
     self_effect: Floats
 

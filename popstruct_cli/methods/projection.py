@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from popstruct_cli.core.arrays import Floats, Indices
+from popstruct_cli.core.arrays import Floats, Indices, Mask
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.core.model import MARKS, Axes, Members, Model, Sites
 from popstruct_cli.core.samples import Samples
@@ -31,7 +31,7 @@ class Projection:
 def model_of(pca: Pca, engine: Engine) -> Model:
     data, spectrum = pca.data, pca.spectrum
     shrinkage = shrinkage_factors(spectrum, pca.vectors, data.gram_diagonal(engine))
-    axes = Axes(spectrum, (data.shape[1] * spectrum.values) ** -0.5, shrinkage, 1 - shrinkage)
+    axes = Axes(spectrum, (data.shape[1] * spectrum.values) ** -0.5, np.zeros(len(spectrum)), shrinkage, 1 - shrinkage)
     return build_model(data, pca.loadings(engine), axes, pca.vectors, np.ones(data.shape[0]), engine)
 
 
@@ -50,7 +50,7 @@ def build_model(
     return Model(sites, axes, Members(data.genotypes.samples, scores, weight, fingerprint, strength))
 
 
-def _structure(axes: Axes, n_members: int) -> Indices:
+def _structure(axes: Axes, n_members: int) -> Mask:
     """Which PCs the fingerprints ignore. At least half of the dimensions are left to tell samples apart by."""
     return (axes.self_effect > 0) & (np.arange(len(axes.scale)) < (n_members - 1) // 2)
 
@@ -67,7 +67,7 @@ def project(model: Model, sites: Sites, genotypes: Genotypes, engine: Engine, co
     namesake = fingerprints.namesakes(genotypes.samples, members.samples)
     data = Standardised(genotypes, sites.mean, sites.divisor)
     for batch, fits in fit_samples(data, sites.loadings, sites.marks, engine):
-        scores[batch], calls[batch] = fits.coefficients @ to_scores, fits.calls
+        scores[batch], calls[batch] = fits.coefficients @ to_scores - axes.offset, fits.calls
         if correct:
             responses = fingerprints.own_responses(fits, of_loadings)
             relatives = fingerprints.find_relatives(responses, namesake[batch], members)

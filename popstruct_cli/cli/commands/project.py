@@ -1,0 +1,38 @@
+import os
+from typing import Annotated
+
+from popstruct_cli.cli.job import Job
+from popstruct_cli.cli.options import command_with, flag, option
+from popstruct_cli.cli.pca_options import PROJECTION, PROJECTION_FILES, NoCorrection, write_projection
+from popstruct_cli.cli.source import Source
+from popstruct_cli.core.wording import counted
+
+
+@command_with(*PROJECTION_FILES)
+def command(
+    job: Job,
+    source: Source,
+    model: Annotated[str, option("The model that `pca --save-model --out PREFIX` wrote.", "PREFIX", PROJECTION)],
+    no_shrinkage_correction: NoCorrection = False,
+    same_strand: Annotated[
+        bool, flag("--same-strand", "Keep A/T and C/G variants: they are on the model's strand.", PROJECTION)
+    ] = False,
+) -> None:
+    """Place samples on the axes of an earlier PCA.
+
+    Variants are matched by position or ID and by alleles. Each sample is placed by least squares on its own calls, so
+    missing calls add noise and no bias, and is corrected for the shrinkage of samples that were not in the fit.
+    """
+    from popstruct_cli.formats import model_files
+    from popstruct_cli.methods.matching import match_sites
+    from popstruct_cli.pipeline.projection import project_and_report
+
+    prefix, correct = model_files.model_prefix(model), not no_shrinkage_correction
+    for path in filter(os.path.exists, (prefix + suffix for suffix in model_files.SUFFIXES)):
+        job.reads(path)
+    stored = model_files.read_model(prefix, job.engine.resources)
+    sites, genotypes = match_sites(stored.sites, source.read(job), job.engine, same_strand)
+    job.note_used(genotypes)
+    projection = project_and_report(stored, sites, genotypes, job.engine, correct)
+    write_projection(job, projection, stored, correct, main=True)
+    job.answer = f"Placed {counted(genotypes.n_samples, 'sample')} on {counted(len(stored.axes.scale), 'PC')}"

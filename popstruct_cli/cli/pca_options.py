@@ -1,0 +1,112 @@
+"""The options and output files of the PCA step, which `pca`, `project` and `run` share."""
+
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated
+
+from popstruct_cli.cli.job import Job
+from popstruct_cli.cli.options import Pcs, ScaleOption, SolverOption, flag, option
+from popstruct_cli.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from popstruct_cli.core.arrays import Mask
+    from popstruct_cli.core.model import Model
+    from popstruct_cli.core.samples import Samples
+    from popstruct_cli.methods.projection import Projection
+    from popstruct_cli.pipeline.pca import FittedPca, PcaSettings
+
+PROJECTION, OUTLIERS = "Projection", "Outliers"
+PROJECTION_FILES = ".projected.tsv", ".calls.tsv"
+OUTLIER_FILE = ".outliers.tsv"
+
+NoCorrection = Annotated[
+    bool, flag("--no-shrinkage-correction", "Leave projected samples shrunk towards the origin.", PROJECTION)
+]
+
+
+@dataclass(frozen=True)
+class PcaOptions:
+    pcs: Pcs = None
+    scale: ScaleOption = "patterson"
+    solver: SolverOption = "auto"
+    balance: Annotated[bool, flag("--balance", "Give each population an equal say, whatever its sample size.")] = False
+    fit: Annotated[
+        str | None, option("Fit on the samples or populations in FILE, and project the rest.", "FILE", PROJECTION)
+    ] = None
+    save_model: Annotated[bool, flag("--save-model", "Also write the model that `project` takes.", PROJECTION)] = False
+    no_shrinkage_correction: NoCorrection = False
+    remove_outliers: Annotated[
+        bool, flag("--remove-outliers", "Drop samples that lie far out on a top PC, and fit again.", OUTLIERS)
+    ] = False
+    outlier_rounds: Annotated[int, option("Most rounds of removal.", "N", OUTLIERS, min=1)] = 5
+    outlier_pcs: Annotated[int, option("Number of PCs to look along.", "K", OUTLIERS, min=1)] = 10
+    outlier_sigmas: Annotated[float, option("How far out, in standard deviations.", "SD", OUTLIERS, min=1)] = 6
+
+    def settings(self, job: Job) -> "PcaSettings":
+        """Call before reading any input: it refuses options that make no sense, and checks the output files."""
+        from popstruct_cli.formats.model_files import SUFFIXES
+        from popstruct_cli.methods.outliers import OutlierRule
+        from popstruct_cli.pipeline.pca import PcaSettings
+
+        rule = OutlierRule(self.outlier_rounds, self.outlier_pcs, self.outlier_sigmas)
+        usual = OutlierRule(PcaOptions.outlier_rounds, PcaOptions.outlier_pcs, PcaOptions.outlier_sigmas)
+        if rule != usual and not self.remove_outliers:
+            raise UsageError("--outlier-rounds, --outlier-pcs and --outlier-sigmas need --remove-outliers")
+        if job.out is not None:
+            suffixes = PROJECTION_FILES * bool(self.fit) + SUFFIXES * self.save_model
+            job.outputs.plan(job.out + suffix for suffix in suffixes + (OUTLIER_FILE,) * self.remove_outliers)
+        elif self.save_model:
+            raise UsageError("--save-model needs --out PREFIX to name the model's files")
+        outliers = rule if self.remove_outliers else None
+        return PcaSettings(self.pcs, self.scale, self.solver, self.balance, outliers, not self.no_shrinkage_correction)
+
+    def chosen(self, job: Job, samples: "Samples") -> "Mask | None":
+        """The samples of --fit."""
+        from popstruct_cli.pipeline.fit_list import read_fit_list
+
+        if not self.fit:
+            return None
+        chosen = read_fit_list(job.reads(self.fit), samples, job.engine.journal)
+        job.engine.journal.note(f"Fitting on {chosen.sum():,} of {len(chosen):,} samples")
+        return chosen
+
+    def write(self, job: Job, fitted: "FittedPca", main: bool = False) -> None:
+        """Write the step's files. With `main`, the eigenvalues are the command's main result."""
+        from popstruct_cli.formats.eigenvalues import eigenvalue_table
+        from popstruct_cli.formats.model_files import EIGENVEC, Checksum, model_files
+        from popstruct_cli.formats.tables import table_chunks
+        from popstruct_cli.methods.matching import require_alleles
+        from popstruct_cli.methods.pca import scores_table
+
+        job.write_table(".eigenval.tsv", eigenvalue_table(fitted.pca.spectrum), main)
+        if job.out is None:
+            return
+        checksum = Checksum()
+        job.write(EIGENVEC, checksum.of(table_chunks(scores_table(*fitted.all_scores()))))
+        if fitted.projection:
+            write_projection(job, fitted.projection, fitted.model, fitted.settings.correct_shrinkage)
+        if self.remove_outliers:
+            job.write_table(OUTLIER_FILE, fitted.outlier_table())
+        if self.save_model:
+            require_alleles(fitted.genotypes.variants, "--save-model")
+            for suffix, chunks in model_files(fitted.model, checksum):
+                job.write(suffix, chunks)
+        _warn_of_earlier_files(job, job.out)
+
+
+def write_projection(job: Job, projection: "Projection", model: "Model", corrected: bool, main: bool = False) -> None:
+    from popstruct_cli.methods.pca import scores_table
+    from popstruct_cli.pipeline.projection import calls_table
+
+    scores_file, calls_file = PROJECTION_FILES
+    job.write_table(scores_file, scores_table(projection.samples, projection.scores), main)
+    job.write_table(calls_file, calls_table(projection, model, corrected))
+    job.facts["projected"] = {"samples": len(projection.calls), "in_fit": int((projection.shared == 1).sum())}
+
+
+def _warn_of_earlier_files(job: Job, prefix: str) -> None:
+    from popstruct_cli.formats.model_files import INDEX
+
+    paths = [prefix + suffix for suffix in (PROJECTION_FILES[0], OUTLIER_FILE, INDEX)]
+    if earlier := [path for path in paths if os.path.exists(path) and path not in job.outputs.written]:
+        job.engine.journal.warn(f"left from an earlier run, and not to be used with these axes: {', '.join(earlier)}")

@@ -1,0 +1,228 @@
+"""A stored model: three tables, and a fourth with the format's version and their checksums.
+
+Stored models must open in every later release. Columns and keys are found by name and unknown ones are passed over,
+so adding one needs no new version. Any change in what an existing one means does.
+"""
+
+import codecs
+import io
+import os
+import zlib
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+import numpy as np
+
+from popstruct_cli import __version__
+from popstruct_cli.core.arrays import Array, Bytes, Floats, Table
+from popstruct_cli.core.errors import PopstructError
+from popstruct_cli.core.model import MARKS, Axes, Members, Model, Sites
+from popstruct_cli.core.samples import Samples
+from popstruct_cli.core.spectrum import Spectrum
+from popstruct_cli.core.text import TextColumn, decode
+from popstruct_cli.core.variants import Variants, number_contigs
+from popstruct_cli.engine.passes import even_spans
+from popstruct_cli.engine.resources import Resources
+from popstruct_cli.formats.eigenvalues import eigenvalue_table
+from popstruct_cli.formats.tables import table_chunks
+from popstruct_cli.kernels.text import join_fields, parse_integers, run_starts, split_fields
+
+FORMAT_VERSION = 1
+INDEX, AXES, LOADINGS, FITTED, EIGENVEC = ".model.tsv", ".axes.tsv", ".loadings.tsv", ".fitted.tsv", ".eigenvec.tsv"
+SUFFIXES = AXES, LOADINGS, FITTED, INDEX
+AXIS_COLUMNS = "scale", "offset", "shrinkage", "self_effect"
+CHUNK_BYTES = 2**21
+REMAKE = "make the model again with `pca --save-model`"
+
+
+class Checksum:
+    """CRC-32 of a file's bytes without line ends, which copying between systems may change."""
+
+    def __init__(self) -> None:
+        self._value = 0
+
+    def __str__(self) -> str:
+        return f"crc32:{self._value:08x}"
+
+    def of(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
+        for chunk in chunks:
+            self._value = zlib.crc32(chunk.replace(b"\n", b"").replace(b"\r", b""), self._value)
+            yield chunk
+
+
+def model_files(model: Model, eigenvec: Checksum) -> Iterator[tuple[str, Iterable[bytes]]]:
+    """Suffixes and contents. Each must be written before the next is asked for."""
+    sites, axes, members = model.sites, model.axes, model.members
+    own = {"weight": members.weight, "fingerprint": _hex(members.fingerprint), "strength": members.strength}
+    contents = {
+        AXES: table_chunks({**eigenvalue_table(axes.spectrum), **{name: getattr(axes, name) for name in AXIS_COLUMNS}}),
+        LOADINGS: _loadings_chunks(sites),
+        FITTED: table_chunks({**members.samples.id_columns, **_pc_columns(members.scores), **own}),
+    }
+    checksums = {suffix: Checksum() for suffix in contents} | {EIGENVEC: eigenvec}
+    for suffix, chunks in contents.items():
+        yield suffix, checksums[suffix].of(chunks)
+    index = {"format_version": str(FORMAT_VERSION), "written_by": f"popstruct {__version__}"}
+    index |= {_checksum_key(suffix): str(checksum) for suffix, checksum in checksums.items()}
+    yield INDEX, table_chunks({"key": list(index), "value": list(index.values())})
+
+
+def _checksum_key(suffix: str) -> str:
+    return f"{suffix.split('.')[1]}_checksum"
+
+
+def _pc_names(count: int) -> list[str]:
+    return [f"PC{number}" for number in range(1, count + 1)]
+
+
+def _pc_columns(matrix: Floats) -> Table:
+    return dict(zip(_pc_names(matrix.shape[1]), matrix.T, strict=True))
+
+
+def _hex(bits: Bytes) -> list[str]:
+    return bits.tobytes().hex(" ", MARKS // 8).split()
+
+
+def _bits(digits: str) -> Bytes:
+    return np.frombuffer(bytes.fromhex(digits), np.uint8).reshape(-1, MARKS // 8)
+
+
+def _loadings_chunks(sites: Sites) -> Iterator[bytes]:
+    for span in even_spans(len(sites.mean), 2**14):
+        part = sites.take(np.arange(span.start, span.stop))
+        variants = part.variants
+        table: Table = {
+            "chromosome": variants.chromosome.tolist(),
+            "position": variants.position,
+            "variant": variants.id.tolist(),
+            "allele1": variants.allele1.tolist(),
+            "allele2": variants.allele2.tolist(),
+            "frequency": part.mean / 2,
+            "divisor": part.divisor,
+            **_pc_columns(part.loadings),
+            "marks": _hex(part.marks),
+        }
+        yield from islice(table_chunks(table), span.start > 0, None)
+
+
+def model_prefix(given: str) -> str:
+    """The prefix, also where one of the model's files was named."""
+    named = [suffix for suffix in SUFFIXES if given.endswith(suffix)]
+    return given.removesuffix(named[0]) if named and not os.path.exists(given + INDEX) else given
+
+
+def read_model(prefix: str, resources: Resources) -> Model:
+    if absent := [prefix + suffix for suffix in SUFFIXES if not os.path.isfile(prefix + suffix)]:
+        if os.path.isfile(prefix + INDEX):
+            _read_index(prefix + INDEX)  # a newer model may have other files
+        raise PopstructError(
+            f"there is no model at {prefix}: {absent[-1]} is absent. `pca --save-model --out PREFIX` writes one, "
+            f"as the files {', '.join(SUFFIXES)}"
+        )
+    _verify(prefix, _read_index(prefix + INDEX))
+    resources.require(2 * os.path.getsize(prefix + LOADINGS) + 8 * os.path.getsize(prefix + FITTED), "the model")
+    try:
+        axes = _read_axes(prefix + AXES)
+        pcs = _pc_names(len(axes.scale))
+        return Model(_read_sites(prefix + LOADINGS, pcs), axes, _read_members(prefix + FITTED, pcs))
+    except (ValueError, KeyError, IndexError) as error:
+        raise PopstructError(f"the model at {prefix} is not as pca writes one ({error}); {REMAKE}") from error
+
+
+def _chunks(path: str) -> Iterator[bytes]:
+    """The header line, then whole lines."""
+    with open(path, "rb") as file:
+        yield file.readline().removeprefix(codecs.BOM_UTF8)
+        while chunk := file.read(CHUNK_BYTES) + file.readline():
+            yield chunk
+
+
+def _rows(path: str) -> list[list[str]]:
+    return [decode(line).split("\t") for line in b"".join(_chunks(path)).splitlines() if line]
+
+
+def _read_index(path: str) -> dict[str, str]:
+    index = {row[0]: row[-1].strip() for row in _rows(path)}
+    version = index.get("format_version", "")
+    if not (version.isascii() and version.isdecimal() and len(version) < 10 and int(version)):
+        raise PopstructError(f"{path} states no format_version, so it is not a popstruct model; {REMAKE}")
+    if int(version) > FORMAT_VERSION:
+        raise PopstructError(
+            f"{path} has format version {version}, from a newer popstruct; this one ({__version__}) reads up to "
+            f"version {FORMAT_VERSION}. Upgrade popstruct, or {REMAKE}"
+        )
+    return index
+
+
+def _verify(prefix: str, index: dict[str, str]) -> None:
+    def intact(suffix: str) -> bool:
+        checksum = Checksum()
+        for _ in checksum.of(_chunks(prefix + suffix)):
+            pass
+        return index.get(_checksum_key(suffix)) == str(checksum)
+
+    for suffix in AXES, LOADINGS, FITTED:
+        if not intact(suffix):
+            raise PopstructError(
+                f"{prefix + suffix} does not belong with {prefix + INDEX}: it is from another run, cut short or "
+                f"edited; copy the model's files again, or {REMAKE}"
+            )
+    # Projection does not read it, but users will lay the projected samples over it.
+    if os.path.isfile(prefix + EIGENVEC) and not intact(EIGENVEC):
+        raise PopstructError(
+            f"{prefix + EIGENVEC} is not from the run that saved the model {prefix + INDEX}, so their axes may differ; "
+            f"{REMAKE}, or move {prefix + EIGENVEC} away to use the model as it is"
+        )
+
+
+def _columns(path: str) -> dict[str, Array]:
+    header, *rows = _rows(path)
+    return dict(zip(header, np.array(rows, object).T, strict=True))
+
+
+def _read_axes(path: str) -> Axes:
+    columns = _columns(path)
+
+    def numbers(name: str) -> Floats:
+        return np.where(columns[name] == "NA", "nan", columns[name]).astype(float)
+
+    values = numbers("eigenvalue")
+    rest = numbers("tail_sum")[-1] - values[-1], numbers("tail_sum_sq")[-1] - values[-1] ** 2
+    spectrum = Spectrum(values, numbers("eigenvalue_error"), int(columns["tail_count"][0]), *rest)
+    return Axes(spectrum, *map(numbers, AXIS_COLUMNS))
+
+
+def _read_members(path: str, pcs: list[str]) -> Members:
+    columns = _columns(path)
+    return Members(
+        Samples.unrelated(columns["FID"], columns["IID"]),
+        np.column_stack([columns[name].astype(float) for name in pcs]),
+        columns["weight"].astype(float),
+        _bits(" ".join(columns["fingerprint"])),
+        columns["strength"].astype(float),
+    )
+
+
+def _read_sites(path: str, pcs: list[str]) -> Sites:
+    chunks = _chunks(path)
+    header = decode(next(chunks)).split()
+    numeric = [header.index(name) for name in ("frequency", "divisor", *pcs)]
+    variants, numbers, marks = [], [], []
+    for chunk in filter(bytes.strip, chunks):
+        fields = dict(zip(header, split_fields(chunk, 0, len(header))[0], strict=True))
+        variants.append(_variants_of(fields))
+        numbers.append(
+            np.loadtxt(io.BytesIO(chunk), delimiter="\t", comments=None, usecols=numeric, encoding="latin-1", ndmin=2)
+        )
+        marks.append(_bits(decode(join_fields([fields["marks"]]).buffer)))
+    table = np.concatenate(numbers)
+    return Sites(Variants.concatenate(variants), 2 * table[:, 0], table[:, 1], table[:, 2:], np.concatenate(marks))
+
+
+def _variants_of(fields: dict[str, TextColumn]) -> Variants:
+    """With buffers of their own, so that the text of the numbers can be freed."""
+    starts, count = run_starts(fields["chromosome"]), len(fields["position"])
+    names, numbers = number_contigs(fields["chromosome"].take(starts).tolist())
+    ids, allele1, allele2 = (join_fields([fields[name]]) for name in ("variant", "allele1", "allele2"))
+    contig, position = np.repeat(numbers, np.diff(starts, append=count)), parse_integers(fields["position"])
+    return Variants(names, contig, position, ids, TextColumn.repeat("0", count), allele1, allele2)

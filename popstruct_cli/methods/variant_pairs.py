@@ -1,0 +1,111 @@
+"""Pairs of variants, one from a model and one from new data, that may be the same site."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from popstruct_cli.core.arrays import Indices, Mask
+from popstruct_cli.core.text import TextColumn
+from popstruct_cli.core.variants import Variants, contig_key
+from popstruct_cli.kernels.text_keys import text_keys
+
+UNKNOWN, A, C, G, T = range(5)
+"""Allele codes. Any other allele's code is negative."""
+MOST_AT_A_LOCUS = 16
+"""A position or an ID that more variants share is a placeholder."""
+POSITION_BITS = 40
+
+
+def allele_codes(variants: Variants) -> Indices:
+    """Shape (2, variants)."""
+    keys = np.stack([text_keys(column, fold_case=True) for column in (variants.allele1, variants.allele2)])
+    codes = keys | np.int64(-(2**63))
+    for key, code in zip(text_keys(TextColumn.of("0.ACGT")), (UNKNOWN, UNKNOWN, A, C, G, T), strict=True):
+        codes[keys == key] = code
+    return codes
+
+
+def complement(codes: Indices) -> Indices:
+    return np.where(codes > UNKNOWN, A + T - codes, codes)
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Rows of the two tables at the same position, or with the same ID."""
+
+    model: Indices
+    target: Indices
+    fits: Mask
+    """Whether the alleles can be the same two."""
+    swapped: Mask
+    flipped: Mask
+    """To the other strand."""
+
+    def take(self, which: Mask | Indices) -> "Pairs":
+        return Pairs(*(column[which] for column in vars(self).values()))
+
+    def joined(self, other: "Pairs") -> "Pairs":
+        return Pairs(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+
+    def one_to_one(self) -> "Pairs":
+        """Those that fit, and have no rival on either side."""
+        fitting = self.take(self.fits)
+        uses = np.bincount(fitting.model)[fitting.model] + np.bincount(fitting.target)[fitting.target]
+        return fitting.take(uses == 2)
+
+    @property
+    def concordance(self) -> float:
+        """Of the model's variants that are found, the share found with alleles that fit."""
+        return np.count_nonzero(np.bincount(self.model[self.fits])) / max(np.count_nonzero(np.bincount(self.model)), 1)
+
+
+def pairs_by_position_and_id(model: Variants, target: Variants) -> tuple[Pairs, Pairs]:
+    alleles = allele_codes(model), allele_codes(target)
+    contigs: dict[str, int] = {}
+    by_position = _join(*(_position_keys(each, contigs) for each in (model, target)))
+    return _compare(*by_position, *alleles), _compare(*_join(_id_keys(model), _id_keys(target)), *alleles)
+
+
+def _position_keys(variants: Variants, contigs: dict[str, int]) -> tuple[Indices, Indices]:
+    """The rows that have a position, and a key for each. `contigs` numbers the contigs across calls."""
+    numbers = np.array([contigs.setdefault(contig_key(name), len(contigs)) for name in variants.contig_names])
+    contig = numbers[variants.contig]
+    rows = np.flatnonzero((variants.position > 0) & (contig != contigs.get("0", -1)))
+    return rows, (contig << POSITION_BITS ^ variants.position)[rows]
+
+
+def _id_keys(variants: Variants) -> tuple[Indices, Indices]:
+    keys = text_keys(variants.id)
+    rows = np.flatnonzero(keys != text_keys(TextColumn.of("."))[0])
+    return rows, keys[rows]
+
+
+def _join(model: tuple[Indices, Indices], target: tuple[Indices, Indices]) -> tuple[Indices, Indices]:
+    """Every pair of rows with equal keys."""
+    (model_rows, wanted), (target_rows, keys) = (_by_key(*each) for each in (model, target))
+    first = np.searchsorted(keys, wanted)
+    counts = np.searchsorted(keys, wanted, side="right") - first
+    counts[counts > MOST_AT_A_LOCUS] = 0
+    places = np.arange(counts.sum()) + np.repeat(first - np.cumsum(counts) + counts, counts)
+    return np.repeat(model_rows, counts), target_rows[places]
+
+
+def _by_key(rows: Indices, keys: Indices) -> tuple[Indices, Indices]:
+    order = np.argsort(keys)
+    return rows[order], keys[order]
+
+
+def _compare(model: Indices, target: Indices, model_alleles: Indices, target_alleles: Indices) -> Pairs:
+    expected, found = model_alleles[:, model], target_alleles[:, target]
+    unknown = found == UNKNOWN  # as PLINK writes an allele that no sample carries
+
+    def agree(alleles: Indices) -> Mask:
+        equal = (found == alleles) | unknown
+        return equal[0] & equal[1]
+
+    same, swapped = agree(expected), agree(expected[::-1])
+    other_strand, snp = complement(expected), (expected[0] > UNKNOWN) & (expected[1] > UNKNOWN)
+    flipped_and_swapped = agree(other_strand[::-1])
+    flipped = snp & ~same & ~swapped & (agree(other_strand) | flipped_and_swapped)
+    fits = (same | swapped | flipped) & ~(unknown[0] & unknown[1])
+    return Pairs(model, target, fits, np.where(flipped, flipped_and_swapped, swapped & ~same), flipped)

@@ -1,0 +1,39 @@
+"""The file that says which samples to fit on: a list of samples, or of populations."""
+
+import numpy as np
+
+from popstruct_cli.core.arrays import Mask
+from popstruct_cli.core.errors import PopstructError
+from popstruct_cli.core.journal import Journal
+from popstruct_cli.core.labels import number_labels
+from popstruct_cli.core.samples import Samples
+from popstruct_cli.core.wording import examples
+from popstruct_cli.formats.id_lists import read_sample_list
+from popstruct_cli.formats.sidefile import read_rows
+from popstruct_cli.methods.populations import labels_of, require_known
+
+HEADERS = {"pop", "pops", "population", "populations", "group", "label"}
+
+
+def read_fit_list(path: str, samples: Samples, journal: Journal) -> Mask:
+    """It lists populations if any line is a population's name and no sample's."""
+    known = [] if samples.population is None else number_labels(samples.population)[0]
+    names = listed_names(path)
+    if set(names) & set(known) - set(samples.iid):
+        return in_populations(names, samples, path)
+    try:
+        return read_sample_list(path, samples, journal)
+    except PopstructError as error:
+        populations = f"the populations are {examples(known, 20)}" if known else "to list populations, give --pops FILE"
+        raise PopstructError(f"{error}. It names no known population either; {populations}") from error
+
+
+def listed_names(path: str) -> list[str]:
+    return [" ".join(row.fields) for row in read_rows(path)]
+
+
+def in_populations(names: list[str], samples: Samples, path: str) -> Mask:
+    known, numbers = number_labels(labels_of(samples))
+    names = [name for name in names if name in known or name.lower().lstrip("#") not in HEADERS]
+    require_known(names, known, path)
+    return np.isin(numbers, [known.index(name) for name in names])

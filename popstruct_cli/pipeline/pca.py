@@ -1,0 +1,101 @@
+"""PCA as a step: who is fitted, outliers, balance, the model, and projection of the rest."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from popstruct_cli.core.arrays import Floats, Indices, Mask, Table
+from popstruct_cli.core.choices import DEFAULT_PCS, Scale, Solver
+from popstruct_cli.core.errors import PopstructError
+from popstruct_cli.core.genotypes import Genotypes
+from popstruct_cli.core.model import Model
+from popstruct_cli.core.samples import Samples
+from popstruct_cli.core.wording import counted
+from popstruct_cli.engine.passes import Engine
+from popstruct_cli.methods.balance import BalancedPca, balanced_components, population_numbers
+from popstruct_cli.methods.covariance import Covariance
+from popstruct_cli.methods.outliers import Outlier, OutlierRule, outlier_table, without_outliers
+from popstruct_cli.methods.pca import Pca, covariance_of, principal_components
+from popstruct_cli.methods.projection import Projection, model_of, on_variants_of
+from popstruct_cli.pipeline.projection import project_and_report
+
+
+@dataclass(frozen=True)
+class PcaSettings:
+    pcs: int | None = None
+    scale: Scale = "patterson"
+    solver: Solver = "auto"
+    balance: bool = False
+    outliers: OutlierRule | None = None
+    correct_shrinkage: bool = True
+
+
+@dataclass
+class FittedPca:
+    """The model and the projection are made when they are first asked for."""
+
+    genotypes: Genotypes
+    chosen: Mask
+    """The samples that were offered to the fit. The others are projected."""
+    settings: PcaSettings
+    covariance: Covariance
+    """Of the fitted samples, unweighted: what the tests work on."""
+    outliers: list[Outlier]
+    pca: Pca
+    balanced: BalancedPca | None
+
+    @property
+    def fitted_rows(self) -> Indices:
+        return np.delete(np.flatnonzero(self.chosen), [each.index for each in self.outliers])
+
+    @cached_property
+    def model(self) -> Model:
+        engine = self.covariance.engine
+        return self.balanced.model(engine) if self.balanced else model_of(self.pca, engine)
+
+    @cached_property
+    def projection(self) -> Projection | None:
+        if self.chosen.all():
+            return None
+        others = on_variants_of(self.pca.data.genotypes, self.genotypes.take_samples(~self.chosen))
+        engine = self.covariance.engine
+        return project_and_report(self.model, self.model.sites, others, engine, self.settings.correct_shrinkage)
+
+    def all_scores(self) -> tuple[Samples, Floats]:
+        """Fitted and projected samples in the input's order, without the outliers."""
+        scores, present = np.empty((len(self.chosen), len(self.pca.spectrum))), ~self.chosen
+        scores[self.fitted_rows], present[self.fitted_rows] = self.pca.vectors, True
+        if self.projection:
+            scores[~self.chosen] = self.projection.scores
+        return self.genotypes.samples.take(present), scores[present]
+
+    def outlier_table(self) -> Table:
+        return outlier_table(self.outliers, self.genotypes.samples.take(self.chosen))
+
+
+def fit_pca(
+    genotypes: Genotypes, engine: Engine, settings: PcaSettings, seed: int, chosen: Mask | None = None
+) -> FittedPca:
+    """Fit on the `chosen` samples, by default all."""
+    chosen = np.ones(genotypes.n_samples, bool) if chosen is None else chosen
+    offered = genotypes.take_samples(chosen)
+    if settings.balance:
+        population_numbers(offered.samples)  # refuses before the work
+    fit = partial(covariance_of, engine=engine, scale=settings.scale, solver=settings.solver, seed=seed)
+    covariance, outliers = (
+        without_outliers(offered, fit, settings.outliers) if settings.outliers else (fit(offered), [])
+    )
+    balanced = _balanced(covariance, settings.pcs) if settings.balance else None
+    pca = balanced.pca if balanced else principal_components(covariance, settings.pcs)
+    return FittedPca(genotypes, chosen, settings, covariance, outliers, pca, balanced)
+
+
+def _balanced(covariance: Covariance, pcs: int | None) -> BalancedPca:
+    balanced = balanced_components(covariance, min(pcs or DEFAULT_PCS, covariance.rank))
+    if pcs and (found := len(balanced.pca.spectrum)) < pcs:
+        raise PopstructError(
+            f"--pcs {pcs} is more than there are: with --balance only {counted(found, 'PC')} can rise above sampling "
+            f"noise; give at most --pcs {found}"
+        )
+    return balanced
