@@ -36,9 +36,9 @@ class FewSamples:
     related: bool
 
     def describe(self) -> str:
-        who = f"{counted(len(self.samples), 'relative' if self.related else 'outlier')} ({examples(self.samples.names())})"
+        who = counted(len(self.samples), "relative" if self.related else "outlier")
         remedy = f"`--king-cutoff {SECOND_DEGREE}` drops relatives" if self.related else "`--remove` drops samples"
-        return f"{who} with {self.share:.0%} of its variance; {remedy}"
+        return f"{who} ({examples(self.samples.names())}) with {self.share:.0%} of its variance; {remedy}"
 
 
 def few_sample_drivers(pca: Pca, n_pcs: int, engine: Engine) -> list[FewSamples | None]:

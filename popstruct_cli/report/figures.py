@@ -24,7 +24,7 @@ from matplotlib.axes import Axes  # noqa: E402
 from matplotlib.axis import Axis  # noqa: E402
 from matplotlib.figure import Figure  # noqa: E402
 from matplotlib.legend import Legend  # noqa: E402
-from matplotlib.ticker import NullFormatter  # noqa: E402
+from matplotlib.ticker import LogLocator, NullFormatter  # noqa: E402
 
 __all__ = ["Artist", "Axes", "Figure", "add_legend", "figure_bytes", "log_axis", "new_figure"]
 
@@ -66,10 +66,11 @@ def add_legend(owner: Axes | Figure, handles: Sequence[Artist], labels: Sequence
     return legend
 
 
-def log_axis(axes: Axes, which: Literal["x", "y"]) -> None:
-    """A logarithmic scale with plain numbers."""
+def log_axis(axes: Axes, which: Literal["x", "y"], multiples: Sequence[float] = (1,)) -> None:
+    """A logarithmic scale with plain numbers, at these multiples of each power of ten."""
     axes.set(**{f"{which}scale": "log"})
     axis: Axis = axes.xaxis if which == "x" else axes.yaxis
+    axis.set_major_locator(LogLocator(subs=multiples))
     axis.set_major_formatter("{x:g}")
     axis.set_minor_formatter(NullFormatter())
 

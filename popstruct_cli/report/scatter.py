@@ -5,8 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from popstruct_cli.core.arrays import Floats, Indices, Mask
+from popstruct_cli.report.content import pc_title
 from popstruct_cli.report.figures import Artist, Axes
 from popstruct_cli.report.styles import Group, Style
+
+__all__ = ["draw_samples", "mark", "pc_title"]
 
 MOST_VECTOR_POINTS = 3000
 """More points than this are an image inside a PDF or SVG, which stays small and quick to open."""
@@ -44,10 +47,3 @@ def _cells(points: Floats) -> Indices:
     low, high = np.nanmin(points, axis=0), np.nanmax(points, axis=0)
     steps = np.nan_to_num((points - low) / np.maximum(high - low, 1e-300) * GRID_CELLS, nan=-1).astype(np.int64)
     return steps[:, 0] * (GRID_CELLS + 2) + steps[:, 1]
-
-
-def pc_title(number: int, variance_explained: Floats | None = None) -> str:
-    """For example "PC1 (9.3%)"."""
-    if variance_explained is None or number > len(variance_explained):
-        return f"PC{number}"
-    return f"PC{number} ({100 * variance_explained[number - 1]:.2g}%)".replace("1e+02", "100")

@@ -33,13 +33,13 @@ class Group:
     style: Style
 
 
-def groups_of(labels: Strings | None, n_samples: int) -> list[Group]:
+def groups_of(labels: Strings | None, n_samples: int, most: int = MOST_STYLES) -> list[Group]:
     """The samples of each label, by name. Grey groups hold the unlabelled, and the smallest if styles run out."""
     if labels is None:
         return [Group("samples", np.arange(n_samples), style_of(0))]
     names, codes = number_labels(labels)
     sizes = np.bincount(codes[codes >= 0], minlength=len(names))
-    styled = np.sort(np.argsort(-sizes, kind="stable")[:MOST_STYLES])
+    styled = np.sort(np.argsort(-sizes, kind="stable")[:most])
     groups = [Group(names[code], np.flatnonzero(codes == code), style_of(place)) for place, code in enumerate(styled)]
     if others := len(names) - len(styled):
         members = np.flatnonzero((codes >= 0) & ~np.isin(codes, styled))

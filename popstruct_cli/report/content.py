@@ -1,0 +1,58 @@
+"""What the plots show, whether it comes from tables or from a run. Free of matplotlib."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from popstruct_cli.core.arrays import Floats, Mask, Strings
+
+TEST_NAMES = {
+    "signflip": "Sign-flip",
+    "map": "MAP",
+    "tw_shriner": "Tracy-Widom, Shriner",
+    "tw_patterson": "Tracy-Widom, Patterson",
+    "twtest": "Tracy-Widom",
+}
+"""By the names in .summary.tsv; a .twtest.tsv does not say which estimator it used."""
+
+
+@dataclass(frozen=True)
+class Scores:
+    values: Floats
+    """Shape (samples, PCs)."""
+    labels: Strings | None
+    projected: Mask
+    variance_explained: Floats | None
+
+    def title(self, pc: int) -> str:
+        """For example "PC1 (9.3%)"."""
+        return pc_title(pc, self.variance_explained)
+
+
+@dataclass(frozen=True)
+class Scree:
+    eigenvalues: Floats
+    counts: Mapping[str, int]
+    """The PCs that each test retains, by its key in TEST_NAMES."""
+
+
+@dataclass(frozen=True)
+class MapCurve:
+    values: Floats
+    """After removing 0, 1, ... PCs."""
+    count: int
+
+
+@dataclass(frozen=True)
+class Ancestry:
+    sources: list[str]
+    proportions: Floats
+    """Shape (targets, sources)."""
+    labels: Strings
+    unexplained: Mask
+
+
+def pc_title(number: int, variance_explained: Floats | None = None) -> str:
+    if variance_explained is None or number > len(variance_explained):
+        return f"PC{number}"
+    percent = 100 * variance_explained[number - 1]
+    return f"PC{number} ({percent:.1f}%)" if percent >= 1 else f"PC{number} ({percent:.2g}%)"

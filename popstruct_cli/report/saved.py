@@ -1,0 +1,117 @@
+"""The content of plots, from the tables that commands wrote under one or more prefixes."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from popstruct_cli.core.arrays import Floats, Strings
+from popstruct_cli.core.errors import PopstructError
+from popstruct_cli.core.journal import Journal
+from popstruct_cli.core.samples import Samples
+from popstruct_cli.core.variants import number_contigs
+from popstruct_cli.core.wording import counted
+from popstruct_cli.formats.id_lists import default_populations, read_populations
+from popstruct_cli.formats.result_tables import ResultTable, read_scores
+from popstruct_cli.methods.regions import LoadingProfile, bin_peaks
+from popstruct_cli.report.content import TEST_NAMES, Ancestry, MapCurve, Scores, Scree
+
+KEPT_COLUMNS = {"twtest": "significant", "map": "retained", "signflip": "significant"}
+
+
+@dataclass(frozen=True)
+class SavedResults:
+    prefixes: Sequence[str]
+    pops: str | None
+    journal: Journal
+    reads: Callable[[str], str]
+    """Told of each file that is read."""
+
+    def paths(self, *names: str) -> list[str]:
+        """The tables of these names that exist."""
+        candidates = (f"{prefix}.{name}.tsv" for name in names for prefix in self.prefixes)
+        return list(filter(os.path.exists, dict.fromkeys(candidates)))
+
+    def scores(self, most_pcs: int) -> Scores:
+        fitted_paths, projected_paths = self.paths("eigenvec"), self.paths("projected")
+        if len(fitted_paths) > 1:
+            raise PopstructError(f"{' and '.join(fitted_paths[:2])} are different PCAs; plot one at a time")
+        parts = [read_scores(self.reads(path), most_pcs) for path in fitted_paths + projected_paths]
+        n_pcs = min(values.shape[1] for _, values in parts)
+        samples, values = parts[0][0], parts[0][1][:, :n_pcs]
+        projected = np.full(len(values), not fitted_paths)
+        for others, placed in parts[1:]:
+            # `pca --fit` lists its projected samples in both tables.
+            rows = {ids: row for row, ids in enumerate(zip(samples.fid, samples.iid, strict=True))}
+            row = np.array([rows.get(ids, -1) for ids in zip(others.fid, others.iid, strict=True)])
+            repeated = (row >= 0) & np.isclose(values[row], placed[:, :n_pcs], 0, 0, equal_nan=True).all(axis=1)
+            projected[row[repeated]] = True
+            added = others.take(~repeated)
+            samples = Samples.unrelated([*samples.fid, *added.fid], [*samples.iid, *added.iid])
+            values = np.vstack([values, placed[~repeated, :n_pcs]])
+            projected = np.append(projected, np.ones(len(added), bool))
+        labels, has_scores = self._labels(samples), ~np.isnan(values).any(axis=1)
+        if not has_scores.any():
+            raise PopstructError(f"every sample in {(fitted_paths + projected_paths)[0]} has NA for its scores")
+        if not has_scores.all():
+            self.journal.note(f"Left out {counted((~has_scores).sum(), 'sample')} whose scores are NA")
+        variance = self._table("eigenval").column("variance_explained") if self.paths("eigenval") else None
+        return Scores(
+            values[has_scores], labels if labels is None else labels[has_scores], projected[has_scores], variance
+        )
+
+    def scree(self) -> Scree:
+        """Tests often list more eigenvalues than `pca` wrote."""
+        listed: list[Floats] = []
+        counts: dict[str, int] = {}
+        for name in filter(self.paths, ("eigenval", *KEPT_COLUMNS)):
+            table = self._table(name)
+            if name != "map":
+                listed.append(table.column("eigenvalue"))
+                shared = min(len(listed[0]), len(listed[-1]))
+                if not np.allclose(listed[0][:shared], listed[-1][:shared], rtol=0.05):
+                    self.journal.warn(f"{table.path} is left off the scree: its eigenvalues are those of another PCA")
+                    listed.pop()
+                    continue
+            if name in KEPT_COLUMNS:
+                counts[name] = int(np.nansum(table.column(KEPT_COLUMNS[name])))
+        if self.paths("summary"):
+            texts, numbers = self._table("summary").read(["method"], ["pcs"])
+            summary = zip(texts["method"], numbers[:, 0], strict=True)
+            counts.pop("twtest", None)
+            counts |= {method: int(pcs) for method, pcs in summary if method in TEST_NAMES and pcs >= 0}
+        return Scree(max(listed, key=len), counts)
+
+    def map_curve(self) -> MapCurve:
+        curve, retained = self._table("map").read(numbers=["mean_sq_partial", "retained"])[1].T
+        return MapCurve(curve, int(np.nansum(retained)))
+
+    def loadings(self, most_pcs: int) -> LoadingProfile:
+        table = self._table("loadings")
+        texts, loadings = table.read(["chromosome"], table.pc_columns[:most_pcs])
+        names, contig = number_contigs(texts["chromosome"].tolist())
+        return LoadingProfile.of(contig, names, bin_peaks(loadings))
+
+    def ancestry(self) -> Ancestry:
+        table = self._table("ancestry")
+        sources = [name for name in table.header if f"{name}_se" in table.header and name != "misfit"]
+        if not sources:
+            raise PopstructError(f"{table.path}, line 1: no source has both its column and its _se column")
+        texts, numbers = table.read(["FID", "IID", "population"], [*sources, "explained"])
+        labels = self._labels(replace(Samples.unrelated(texts["FID"], texts["IID"]), population=texts["population"]))
+        assert labels is not None
+        known = ~np.isnan(numbers[:, :-1]).any(axis=1)
+        if not known.any():
+            raise PopstructError(f"every target in {table.path} has NA for its proportions")
+        if not known.all():
+            self.journal.note(f"Left out {counted((~known).sum(), 'target')} whose proportions are NA")
+        return Ancestry(sources, numbers[known, :-1], labels[known], numbers[known, -1] == 0)
+
+    def _table(self, name: str) -> ResultTable:
+        return ResultTable(self.reads(self.paths(name)[0]))
+
+    def _labels(self, samples: Samples) -> Strings | None:
+        if self.pops and samples.population is None:
+            return read_populations(self.reads(self.pops), samples, self.journal)
+        return default_populations(samples)

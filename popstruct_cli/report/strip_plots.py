@@ -1,0 +1,85 @@
+"""Wide plots: loadings along the genome, and ancestry bars."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from popstruct_cli.core.arrays import Array
+from popstruct_cli.core.printable import printable
+from popstruct_cli.methods.regions import LoadingProfile
+from popstruct_cli.report.content import Ancestry
+from popstruct_cli.report.figures import Artist, Axes, Figure
+from popstruct_cli.report.sheet import Margins, Sheet
+from popstruct_cli.report.styles import COLOURS, INK, groups_of, style_of
+
+WIDTH = 9
+CHARACTER_WIDTH = 0.075
+"""In inches, like WIDTH."""
+MOST_BARS = 1500
+HATCHES = "", "///", "...", "xxx"
+
+
+def loadings_figure(profile: LoadingProfile, pcs: Sequence[int]) -> Figure:
+    """A strip for each PC, all on one scale, so that a peak stands out against the other PCs too."""
+    sheet = Sheet(1, 1, WIDTH, max(1.4, 0.6 * len(pcs)), Margins(left=0.6, top=0.35))
+    axes, peaks = sheet.panel(), profile.peaks[:, [pc - 1 for pc in pcs]]
+    tallest = np.nanmax(peaks)
+    odd = np.searchsorted(profile.contig_edges, (profile.edges[:-1] + profile.edges[1:]) / 2, side="right") % 2
+    for row, heights in enumerate(0.92 * peaks.T / tallest):
+        for parity, colour in (1, COLOURS[0]), (0, COLOURS[4]):
+            _fill_steps(axes, profile.edges, -row, np.where(odd == parity, heights, 0) - row, fc=colour)
+    axes.set_yticks(0.4 - np.arange(len(pcs)), [f"PC{pc}" for pc in pcs])
+    _name_stretches(axes, profile.contig_edges, profile.contig_names, 8)
+    axes.set(xlim=(0, profile.edges[-1]), ylim=(0.97 - len(pcs), 1), xlabel="Variants, in order along the chromosomes")
+    axes.set_title(f"Absolute loading; each strip runs from 0 to {tallest:.2g}", size=9)
+    axes.tick_params(length=0)
+    return sheet.finish()
+
+
+def ancestry_figure(ancestry: Ancestry) -> Figure:
+    """A bar for each target, by population and then by its main source. Estimates below 0 are drawn as 0."""
+    shares = np.maximum(ancestry.proportions, 0)
+    shares /= shares.sum(axis=1, keepdims=True)
+    groups, stride = groups_of(ancestry.labels, len(shares)), -(-len(shares) // MOST_BARS)
+    bars = []
+    for group in groups:
+        own = shares[group.members]
+        bars.append(group.members[np.argsort(-own[:, own.sum(axis=0).argmax()], kind="stable")][::stride])
+    edges, order = np.cumsum([0, *map(len, bars)]), np.concatenate(bars)
+    names = [group.label[:30] for group in groups]
+    upright = (CHARACTER_WIDTH * np.array([len(name) + 1 for name in names]) > WIDTH * np.diff(edges) / edges[-1]).any()
+    below = 0.55 + (CHARACTER_WIDTH * max(map(len, names)) if upright else 0)
+    sheet = Sheet(1, 1, WIDTH, 2.4, Margins(left=0.65, bottom=below, top=0.25))
+    axes, tops = sheet.panel(), np.cumsum(shares[order], axis=1)
+    handles, labels = [], list(ancestry.sources)
+    for number, (top, share) in enumerate(zip(tops.T, shares[order].T, strict=True)):
+        looks = {"fc": style_of(number).colour, "ec": "white", "hatch": HATCHES[number // len(COLOURS) % len(HATCHES)]}
+        handles.append(_fill_steps(axes, np.arange(len(order) + 1), top - share, top, **looks))
+    axes.vlines(np.arange(len(order)) if len(order) <= 120 else [], 0, 1, color="white", lw=0.5)
+    axes.vlines(edges[1:-1], 0, 1, color="white", lw=2)
+    if len(misfits := np.flatnonzero(ancestry.unexplained[order])):
+        handles += axes.plot(misfits + 0.5, np.full(len(misfits), 1.03), "v", color=INK, ms=3.5, clip_on=False)
+        labels.append("not explained by these sources")
+    _name_stretches(axes, edges, names, 9, upright)
+    thinned = f"; one in {stride:,} is drawn" if stride > 1 else ""
+    axes.set(
+        xlim=(0, edges[-1]), ylim=(0, 1), ylabel="Ancestry proportion", xlabel=f"Targets ({len(shares):,}{thinned})"
+    )
+    axes.tick_params("x", length=0)
+    return sheet.finish(handles, labels)
+
+
+def _fill_steps(axes: Axes, edges: Array, low: Array | float, high: Array, **looks: object) -> Artist:
+    bottom = np.repeat(low, 2) if isinstance(low, np.ndarray) else low
+    return axes.fill_between(np.repeat(edges, 2)[1:-1], bottom, np.repeat(high, 2), lw=0, **looks)  # type: ignore[arg-type]
+
+
+def _name_stretches(axes: Axes, edges: Array, names: Sequence[str], size: float, upright: bool = False) -> None:
+    """Put each name under the middle of its stretch, leaving out any that would touch the one before."""
+    middles, shown, free_from = (edges[:-1] + edges[1:]) / 2, [], -0.5
+    for index, (middle, name) in enumerate(zip(middles * WIDTH / edges[-1], names, strict=True)):
+        half = CHARACTER_WIDTH * (0.85 if upright else (len(name) + 0.5) / 2)
+        if free_from <= middle - half and middle + half <= WIDTH + 0.15:
+            shown.append(index)
+            free_from = middle + half
+    axes.set_xticks(middles[shown], [printable(names[index]) for index in shown], size=size, rotation=90 * upright)
