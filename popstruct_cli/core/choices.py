@@ -9,3 +9,10 @@ Estimator = Literal["shriner", "patterson"]
 DEFAULT_PCS = 10
 DEFAULT_ALPHA = 0.05
 ANALYSIS_SEED = 1
+
+TEST_TITLES = {
+    "tw_shriner": "Tracy-Widom (Shriner)",
+    "tw_patterson": "Tracy-Widom (Patterson)",
+    "map": "MAP",
+    "signflip": "Sign-flip",
+}

@@ -73,5 +73,6 @@ class Resources:
 
     def _refusal(self, work: str, needed: float) -> PopstructError:
         return PopstructError(
-            f"{work} needs about {size_text(needed)} of memory, and the limit is {size_text(self.memory)}; {self.remedy}"
+            f"{work} needs about {size_text(needed)} of memory, and the limit is {size_text(self.memory)}; "
+            f"{self.remedy}"
         )

@@ -1,4 +1,4 @@
-"""The MAP curve: the mean squared correlation between samples after removing 0, 1, ... PCs of their correlation matrix."""
+"""The MAP curve: the mean squared correlation between samples after removing 0, 1, ... PCs."""
 
 from functools import partial
 

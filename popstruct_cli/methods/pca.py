@@ -37,7 +37,7 @@ class Pca:
 def covariance_of(
     genotypes: Genotypes, engine: Engine, scale: Scale = "patterson", solver: Solver = "auto", seed: int = ANALYSIS_SEED
 ) -> Covariance:
-    require_room(genotypes, engine, None)
+    require_room(genotypes, engine, None, genotypes.n_variants)
     data = standardise(genotypes, engine, scale)
     if _holds_matrix(data, engine, solver):
         return HeldCovariance(data, engine, seed)
@@ -45,16 +45,12 @@ def covariance_of(
     return StreamedCovariance(data, engine, seed, exact=solver == "exact")
 
 
-def require_room(genotypes: Genotypes, engine: Engine, count: int | None) -> None:
-    """Refuse at the start a PCA that even the leaner solver could not fit."""
-    m, count = genotypes.n_samples, min(count or DEFAULT_PCS, genotypes.n_samples)
-    needed = min(
-        HeldCovariance.bytes_needed(m, genotypes.n_variants, engine), StreamedCovariance.bytes_needed(m, count, engine)
-    )
-    per_variant = BYTES_PER_VARIANT * genotypes.n_variants
-    engine.resources.require(
-        needed + per_variant + least_pass_bytes(genotypes, engine), f"PCA of {genotypes.shape_text}"
-    )
+def require_room(genotypes: Genotypes, engine: Engine, count: int | None, n_variants: int) -> None:
+    """Refuse at the start a PCA that even the leaner solver could not fit. `n_variants` may be 0 if not yet known."""
+    m = genotypes.n_samples
+    streamed = StreamedCovariance.bytes_needed(m, min(count or DEFAULT_PCS, m), engine)
+    needed = min(HeldCovariance.bytes_needed(m, n_variants, engine), streamed) + least_pass_bytes(genotypes, engine)
+    engine.resources.require(needed + BYTES_PER_VARIANT * n_variants, f"PCA of {genotypes.shape_text}")
 
 
 def _holds_matrix(data: Standardised, engine: Engine, solver: Solver) -> bool:

@@ -1,0 +1,22 @@
+"""The four ways of counting PCs, by the names that tables and options use."""
+
+from popstruct_cli.methods.covariance import Covariance
+from popstruct_cli.methods.signflip import SignFlipTest, signflip_test
+from popstruct_cli.methods.tracy_widom import TracyWidomTest, tracy_widom_test
+from popstruct_cli.methods.velicer import MapTest, map_test
+
+Count = TracyWidomTest | MapTest | SignFlipTest
+
+
+def count_pcs(test: str, covariance: Covariance, alpha: float) -> Count:
+    if test == "map":
+        return map_test(covariance)
+    if test == "signflip":
+        return signflip_test(covariance, alpha)
+    if test == "tw_shriner":
+        return tracy_widom_test(covariance, "shriner", alpha)
+    return tracy_widom_test(covariance, "patterson", alpha, thorough=False)
+
+
+def is_settled(count: Count) -> bool:
+    return isinstance(count, SignFlipTest) or count.settled
