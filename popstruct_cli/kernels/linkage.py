@@ -1,8 +1,6 @@
-"""PLINK's test of whether two variants are linked, and its two orders of visiting the pairs of a window.
+"""PLINK's test of whether two variants are linked, and its two orders of visiting the pairs of a window."""
 
-The pairs worth testing are marked in `candidates`, a row of bits for each variant. Bit d stands for the variant d + 1
-places after it in order 1, and d + 1 places before it in order 2.
-"""
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +17,27 @@ Its tallies are the numbers of bits in them."""
 LANES = 4
 TOLERANCE = 1 + 2.0**-44
 """PLINK's allowance for rounding in comparisons."""
+
+
+class Pairs(NamedTuple):
+    """The variants of a block, and how far their pruning has come."""
+
+    planes: Indices
+    tallies: Indices
+    n_samples: int
+    threshold: float
+    order: int
+    reach: Indices
+    """Where the window that brings in each variant starts."""
+    opens: Mask
+    """Marks the first variant that each window brings in."""
+    candidates: Indices
+    """A row of bits for each variant, set for the pairs worth testing.
+
+    Bit d stands for the variant d + 1 places after it in order 1, and d + 1 places before it in order 2."""
+    untested: Indices
+    """In order 1, the first variant to which each may still be linked, so that no pair is tested twice."""
+    kept: Mask
 
 
 def plane_words(n_samples: int) -> int:
@@ -76,9 +95,9 @@ def varies(tallies: Indices, n_samples: int) -> Mask:
 
 
 @helper
-def _linked(planes: Indices, tallies: Indices, n_samples: int, threshold: float, x: int, y: int) -> bool:
+def _linked(pairs: Pairs, x: int, y: int) -> bool:
     """Whether r² exceeds the threshold over the samples called in both, from exact integer sums."""
-    words = planes.shape[2]
+    planes, tallies, words = pairs.planes, pairs.tallies, pairs.planes.shape[2]
     at_x, at_y = 3 * words * x, 3 * words * y
     products = lost_x = lost_y = neither = simd.splat(0, np.int64, LANES)
     for word in range(0, words, LANES):
@@ -92,11 +111,11 @@ def _linked(planes: Indices, tallies: Indices, n_samples: int, threshold: float,
             lost_x += simd.popcount(one_x & gap_y) + (simd.popcount(two_x & gap_y) << 32)
             lost_y += simd.popcount(one_y & gap_x) + (simd.popcount(two_y & gap_x) << 32)
             neither += simd.popcount(gap_x & gap_y)
-    n = n_samples - tallies[x, UNCALLED] - tallies[y, UNCALLED] + simd.total(neither)
+    n = pairs.n_samples - tallies[x, UNCALLED] - tallies[y, UNCALLED] + simd.total(neither)
     sum_x, variance_x = _moments(tallies, x, simd.total(lost_x), n)
     sum_y, variance_y = _moments(tallies, y, simd.total(lost_y), n)
     covariance = float(n * simd.total(products) - sum_x * sum_y)
-    return bool(covariance * covariance > threshold * TOLERANCE * variance_x * variance_y)
+    return bool(covariance * covariance > pairs.threshold * TOLERANCE * variance_x * variance_y)
 
 
 @helper
@@ -108,14 +127,15 @@ def _moments(tallies: Indices, variant: int, lost: int, n: int) -> tuple[int, fl
 
 
 @helper
-def _major_frequency(tallies: Indices, n_samples: int, variant: int) -> float:
-    alleles = 2 * (n_samples - tallies[variant, UNCALLED])
-    return float((alleles - tallies[variant, CARRIER] - tallies[variant, HOMOZYGOUS]) / alleles)
+def _major_frequency(pairs: Pairs, variant: int) -> float:
+    tallies = pairs.tallies[variant]
+    alleles = 2 * (pairs.n_samples - tallies[UNCALLED])
+    return float((alleles - tallies[CARRIER] - tallies[HOMOZYGOUS]) / alleles)
 
 
 @helper
-def _loser(tallies: Indices, n_samples: int, earlier: int, later: int) -> int:
-    rarer = _major_frequency(tallies, n_samples, earlier) > _major_frequency(tallies, n_samples, later) * TOLERANCE
+def _loser(pairs: Pairs, earlier: int, later: int) -> int:
+    rarer = _major_frequency(pairs, earlier) > _major_frequency(pairs, later) * TOLERANCE
     return earlier if rarer else later
 
 
@@ -131,82 +151,79 @@ def _next_candidate(candidates: Indices, variant: int, bit: int, limit: int) -> 
 
 
 @helper
-def _window_end(opens: Mask, first: int) -> int:
-    end = first + 1
+def window_end(opens: Mask, variant: int) -> int:
+    """Just past the last of the variants that enter together with this one."""
+    end = variant + 1
     while end < len(opens) and not opens[end]:
         end += 1
     return end
 
 
-@kernel
-def visit_forwards(
-    planes: Indices,
-    tallies: Indices,
-    n_samples: int,
-    threshold: float,
-    reach: Indices,
-    opens: Mask,
-    candidates: Indices,
-    kept: Mask,
-    first: int,
-    marked: int,
-    untested: Indices,
-) -> int:
-    """Order 1, for the windows that bring in variants from `first` on and end by `marked`. Returns where they end.
+@helper
+def visit_windows(pairs: Pairs, first: int, marked: int) -> int:
+    """Prune the windows that bring in variants from `first` on and end by `marked`. Returns where they end."""
+    while first < marked and (marked == len(pairs.opens) or window_end(pairs.opens, first) <= marked):
+        end = window_end(pairs.opens, first)
+        if pairs.order == 1:
+            start = pairs.reach[first]
+            while start < end:
+                start = _pass_forwards(pairs, start, end, marked)
+        else:
+            for later in range(end - 1, first - 1, -1):
+                _look_backwards(pairs, later)
+        first = end
+    return first
 
-    `opens` marks the first variant that each window brings in, and `reach` holds that window's start. untested[v] is
-    the first variant that v may still be linked to, so that no pair is tested twice.
+
+@helper
+def _pass_forwards(pairs: Pairs, start: int, end: int, marked: int) -> int:
+    """Order 1: each kept variant meets the first kept one after it to which it is linked.
+
+    Returns where the next pass must start: at the first that won, as only winners have pairs left to test.
     """
-    while first < marked:
-        end = _window_end(opens, first)
-        if end > marked:
-            break
-        dropped = True
-        while dropped:
-            dropped = False
-            for earlier in range(reach[first], end):
-                later = untested[earlier] if kept[earlier] else end
-                while later < end:
-                    limit = min(marked - earlier - 1, 64 * candidates.shape[1])
-                    later = earlier + 1 + _next_candidate(candidates, earlier, later - earlier - 1, limit)
-                    untested[earlier] = later + (later < end)
-                    if later < end and kept[later] and _linked(planes, tallies, n_samples, threshold, earlier, later):
-                        kept[_loser(tallies, n_samples, earlier, later)] = False
-                        dropped = True
-                        break
-                    later += 1
-        first = end
-    return first
+    kept, untested, first_winner = pairs.kept, pairs.untested, end
+    for earlier in range(start, end):
+        later = untested[np.uint64(earlier)]
+        while later < end:
+            if not kept[earlier]:
+                untested[earlier] = len(kept)
+                break
+            limit = min(marked - earlier - 1, 64 * pairs.candidates.shape[1])
+            later = earlier + 1 + _next_candidate(pairs.candidates, earlier, later - earlier - 1, limit)
+            untested[earlier] = later + (later < end)
+            if later < end and kept[later] and _linked(pairs, earlier, later):
+                kept[_loser(pairs, earlier, later)] = False
+                first_winner = min(first_winner, earlier if kept[earlier] else end)
+                break
+            later += 1
+    return first_winner
+
+
+@helper
+def _look_backwards(pairs: Pairs, later: int) -> None:
+    """Order 2: a variant, even a dropped one, meets the kept ones before it, nearest first, until it loses."""
+    limit = later - pairs.reach[later] if pairs.tallies[later, CARRIER] else 0
+    bit = _next_candidate(pairs.candidates, later, 0, limit)
+    while bit < limit:
+        earlier = later - 1 - bit
+        if pairs.kept[earlier] and _linked(pairs, earlier, later):
+            loser = _loser(pairs, earlier, later)
+            pairs.kept[loser] = False
+            if loser == later:
+                break
+        bit = _next_candidate(pairs.candidates, later, bit + 1, limit)
+
+
+def prune_directly(pairs: Pairs, first: int) -> None:
+    """Prune the windows that bring in the variants from `first` on, giving every pair the exact test."""
+    pairs.candidates.fill(-1)
+    _prune_directly(*pairs, first)
 
 
 @kernel
-def visit_backwards(
-    planes: Indices,
-    tallies: Indices,
-    n_samples: int,
-    threshold: float,
-    reach: Indices,
-    opens: Mask,
-    candidates: Indices,
-    kept: Mask,
-    first: int,
-    marked: int,
-) -> int:
-    """Order 2, likewise. A variant that has been dropped still takes its turn."""
-    while first < marked:
-        end = _window_end(opens, first)
-        if end > marked:
-            break
-        for later in range(end - 1, first - 1, -1):
-            limit = later - reach[later] if tallies[later, CARRIER] else 0
-            bit = _next_candidate(candidates, later, 0, limit)
-            while bit < limit:
-                earlier = later - 1 - bit
-                if kept[earlier] and _linked(planes, tallies, n_samples, threshold, earlier, later):
-                    loser = _loser(tallies, n_samples, earlier, later)
-                    kept[loser] = False
-                    if loser == later:
-                        break
-                bit = _next_candidate(candidates, later, bit + 1, limit)
-        first = end
-    return first
+def _prune_directly(
+    planes: Indices, tallies: Indices, n_samples: int, threshold: float, order: int, reach: Indices, opens: Mask,
+    candidates: Indices, untested: Indices, kept: Mask, first: int,
+) -> None:  # fmt: skip
+    pairs = Pairs(planes, tallies, n_samples, threshold, order, reach, opens, candidates, untested, kept)
+    visit_windows(pairs, first, len(kept))

@@ -14,15 +14,14 @@ import numpy as np
 
 from popstruct_cli.core.arrays import Indices, Mask
 from popstruct_cli.core.calls import row_bytes
-from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.core.wording import counted
 from popstruct_cli.engine.passes import BLOCK_BYTES, Engine
 from popstruct_cli.methods.chromosomes import for_analysis, has_role
+from popstruct_cli.methods.founders import ENOUGH_FOUNDERS, founders_for_frequencies
 from popstruct_cli.methods.window_sweep import WindowSweep
 from popstruct_cli.methods.windows import CountWindow, LengthWindow, window_end, window_start
 
-ENOUGH_FOUNDERS = 50
 RUN_UP = 256
 """Variants of a run-up beyond its two windows."""
 
@@ -47,7 +46,10 @@ def prune(genotypes: Genotypes, settings: PruneSettings, engine: Engine, nonfoun
 
 def unlinked_variants(genotypes: Genotypes, settings: PruneSettings, engine: Engine, nonfounders: bool = False) -> Mask:
     """Which variants pruning keeps."""
-    sweep = _plan_sweep(_informative(genotypes, engine, nonfounders), settings, engine)
+    founders = founders_for_frequencies(genotypes, nonfounders, "LD pruning")
+    if founders.n_samples < ENOUGH_FOUNDERS:
+        engine.journal.warn(f"r² comes from only {counted(founders.n_samples, 'sample')}, so chance will pass for LD")
+    sweep = _plan_sweep(founders, settings, engine)
     block_size, n_stretches = _fit_memory(sweep, engine)
     cuts = _cuts(sweep.reach, n_stretches)
     stretches = [_Stretch(sweep, start, stop, block_size) for start, stop in itertools.pairwise(cuts)]
@@ -57,13 +59,6 @@ def unlinked_variants(genotypes: Genotypes, settings: PruneSettings, engine: Eng
     for stretch in stretches:
         stretch.join(kept)
     return kept
-
-
-def _informative(genotypes: Genotypes, engine: Engine, nonfounders: bool) -> Genotypes:
-    founders = genotypes.samples.founders | nonfounders
-    if founders.sum() < ENOUGH_FOUNDERS and not founders.all():
-        raise PopstructError(f"{counted(founders.sum(), 'founder')} cannot show LD; --nonfounders uses all samples")
-    return genotypes.take_samples(founders)
 
 
 def _plan_sweep(genotypes: Genotypes, settings: PruneSettings, engine: Engine) -> WindowSweep:

@@ -8,6 +8,9 @@ from popstruct_cli.core.arrays import Indices, Mask
 from popstruct_cli.core.calls import CallView, row_bytes
 from popstruct_cli.engine.passes import BLOCK_BYTES, even_spans, read_block
 from popstruct_cli.kernels import linkage
+from popstruct_cli.kernels.linkage_screen import prune_screened
+
+SCREENED_WINDOW = 64
 
 
 @dataclass(frozen=True)
@@ -43,13 +46,13 @@ class WindowSweep:
         opens = np.diff(self.reach[rows], prepend=-1) != 0
         reach = np.searchsorted(rows, self.reach[rows])
         widest = int((np.arange(len(rows)) - reach).max())
-        candidates = np.full((len(rows), widest // 64 + 1), -1)
-        shared = planes, tallies, self.n_samples, self.r2, reach, opens, candidates, still_kept
+        candidates = np.empty((len(rows), widest // 64 + 1), np.int64)
         untested = np.arange(1, len(rows) + 1).clip(min=first)
-        if self.order == 1:
-            linkage.visit_forwards(*shared, first, len(rows), untested)
-        else:
-            linkage.visit_backwards(*shared, first, len(rows))
+        pairs = linkage.Pairs(
+            planes, tallies, self.n_samples, self.r2, self.order, reach, opens, candidates, untested, still_kept
+        )
+        wide = (np.arange(first, len(rows)) - reach[first:]).mean() >= SCREENED_WINDOW
+        (prune_screened if wide else linkage.prune_directly)(pairs, first)
         kept[rows] = still_kept
 
     def _read(self, rows: Indices) -> tuple[Indices, Indices]:
