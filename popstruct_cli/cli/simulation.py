@@ -27,6 +27,11 @@ Bottlenecks = Annotated[
     option("For each split, the chance that two lineages of the departing branch coalesce as it is founded.", "P,P"),
 ]
 Haploid = Annotated[bool, flag("--haploid", "Each sample is one genome, written as homozygous calls.")]
+BETA_HELP = (
+    "For each source but the last, the two shapes of its Beta share of what earlier sources leave. "
+    "Default: Shriner's 10.18,2.84 for two sources, and 0.8,7.2,12,12 for three."
+)
+Beta = Annotated[str | None, option(BETA_HELP, "A,B")]
 PerHaplotype = Annotated[
     bool, flag("--per-haplotype", "Draw admixture proportions for each haplotype, not for each individual.")
 ]

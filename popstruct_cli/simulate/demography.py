@@ -62,6 +62,7 @@ class Demography(Scenario):
     def __post_init__(self) -> None:
         if self.ploidy * sum(self.sizes.values()) < 2:
             raise UsageError("--sizes must give at least 2 genomes, or no site can vary")
+        _require_supported(self.graph)
         _require_common_ancestor(self.graph, set(self.sizes))
 
     @property
@@ -72,10 +73,7 @@ class Demography(Scenario):
     def _model(self) -> Any:
         import msprime
 
-        try:
-            return msprime.Demography.from_demes(self.graph)
-        except ValueError as error:
-            raise PopstructError(f"msprime cannot simulate this model: {error}") from error
+        return msprime.Demography.from_demes(self.graph)
 
     def _ancestry(self, genomes: list[tuple[str, int]], random: np.random.Generator, **more: Any) -> Any:
         import msprime
@@ -157,6 +155,20 @@ def _allele_blocks(trees: Any) -> Iterator[Bytes]:
     rows = (variant.genotypes.astype(np.uint8) for variant in trees.variants(copy=False))
     while block := list(itertools.islice(rows, max(1, min(4096, CHUNK_CALLS // trees.num_samples)))):
         yield np.array(block)
+
+
+def _require_supported(graph: "Graph") -> None:
+    for deme in graph.demes:
+        for epoch in deme.epochs:
+            if epoch.size_function not in ("constant", "exponential"):
+                raise PopstructError(
+                    f"deme {deme.name} has size_function {epoch.size_function}, which msprime cannot simulate; use "
+                    "constant or exponential epochs"
+                )
+            if epoch.selfing_rate or epoch.cloning_rate:
+                raise PopstructError(
+                    f"deme {deme.name} has a selfing_rate or cloning_rate, which msprime cannot simulate"
+                )
 
 
 def _require_common_ancestor(graph: "Graph", sampled: set[str]) -> None:

@@ -17,6 +17,10 @@ class Fst:
     wright: float
     """The mean over polymorphic sites of var(p) / p(1 − p), uncorrected for sampling, as in Shriner's tables."""
 
+    @classmethod
+    def mean(cls, replicates: list["Fst"]) -> "Fst":
+        return cls(*np.mean([(each.hudson, each.wright) for each in replicates], axis=0).tolist())
+
 
 class FstTally:
     """Sums over sites, for all populations together and, if they are few, for each pair."""

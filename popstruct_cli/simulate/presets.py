@@ -65,7 +65,8 @@ def island_graph(n_demes: int, migration: float) -> "Graph":
 
 
 def require_migration(migration: float, most_neighbours: int) -> None:
-    if not 0 < migration <= (most := TIME_UNIT // most_neighbours):
+    most = TIME_UNIT // most_neighbours
+    if not 0 < migration <= most:
         raise UsageError(f"--migration (2Nm) must be above 0 and at most {most:,}, not {migration:g}")
 
 

@@ -5,6 +5,7 @@ from popstruct_cli.cli.number_lists import numbers
 from popstruct_cli.cli.options import command_with, option
 from popstruct_cli.cli.simulation import (
     DEFAULT_SITES,
+    Beta,
     Bottlenecks,
     Mutations,
     Panel,
@@ -12,11 +13,6 @@ from popstruct_cli.cli.simulation import (
     Sites,
     snps_of,
     write_simulation,
-)
-
-BETA_HELP = (
-    "For each source but the last, the two shapes of its Beta share of what earlier sources leave. "
-    "Default: Shriner's 10.18,2.84 for two sources, and 0.8,7.2,12,12 for three."
 )
 
 
@@ -29,7 +25,7 @@ def command(
     ] = "1",
     sites: Sites = DEFAULT_SITES,
     source_samples: Annotated[int, option("Unadmixed samples of each source to add.", "N", min=0)] = 0,
-    beta: Annotated[str | None, option(BETA_HELP, "A,B")] = None,
+    beta: Beta = None,
     per_haplotype: PerHaplotype = False,
     donors: Annotated[int, option("Diploids of each source that the admixed samples copy.", "N", min=1)] = 100,
     bottlenecks: Bottlenecks = None,
