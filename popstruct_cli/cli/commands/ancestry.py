@@ -1,0 +1,54 @@
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import TYPE_CHECKING, Annotated
+
+from popstruct_cli.cli.jackknife_options import BlockCm
+from popstruct_cli.cli.job import Job
+from popstruct_cli.cli.options import command_with, flag, option
+from popstruct_cli.cli.source import Source
+from popstruct_cli.core.wording import counted
+
+if TYPE_CHECKING:
+    from popstruct_cli.core.arrays import Table
+
+
+@command_with(".ancestry.tsv")
+def command(
+    job: Job,
+    source: Source,
+    sources: Annotated[str, option("Two or more source populations, such as CEU,YRI.", "LIST")],
+    targets: Annotated[
+        str | None, option("Populations to estimate. Default: every sample outside the sources.", "LIST")
+    ] = None,
+    by_chromosome: Annotated[
+        bool, flag("--by-chromosome", "Add a table with a row per chromosome and target; without --out, print that.")
+    ] = False,
+    block_cm: BlockCm = None,
+) -> None:
+    """Admixture proportions, from each target's position between source populations.
+
+    The errors come from a block jackknife. A target that is no mixture of the sources gets 0 under `explained`.
+    """
+    import numpy as np
+
+    from popstruct_cli.methods.ancestry import admixture_of
+
+    admixture = admixture_of(source.read(job), job.engine, sources, targets, block_cm)
+    found = admixture.genome_wide(job.engine)
+    job.write_table(".ancestry.tsv", admixture.table(found), main=not by_chromosome)
+    if by_chromosome:
+        job.write(".ancestry.chromosomes.tsv", _under_one_header(admixture.chromosome_tables(job.engine)), main=True)
+    job.note_used(admixture.genotypes)
+    known = found.shares[:, ~np.isnan(found.shares[0])]
+    means = dict(zip(admixture.names, known.mean(axis=1), strict=True))
+    unexplained = int((found.explained == 0).sum())
+    job.facts |= {"mean_ancestry": means, "unexplained": unexplained, "jackknife_blocks": len(admixture.bounds) - 1}
+    shares = ", ".join(f"{mean:.3f} {name}" for name, mean in means.items())
+    job.answer = f"Mean ancestry of {counted(known.shape[1], 'target')}: {shares}; {unexplained:,} not explained"
+
+
+def _under_one_header(tables: Iterable["Table"]) -> Iterator[bytes]:
+    from popstruct_cli.formats.tables import table_chunks
+
+    for number, table in enumerate(tables):
+        yield from islice(table_chunks(table), min(number, 1), None)
