@@ -1,7 +1,7 @@
 """Σxy over minor alleles, for each of a batch of variants x and many variants y.
 
-A tile of 256 variants y is turned so that each sample's 256 calls fill one cache line. The sums for x are then the total
-of the lines of the samples that carry its minor allele. Most samples do not, and cost nothing.
+A tile of 256 variants y is turned so that each sample's 256 calls fill one cache line. The sums for x are then the
+total of the lines of the samples that carry its minor allele. Most samples do not, and cost nothing.
 """
 
 from typing import NamedTuple

@@ -1,7 +1,7 @@
 """Pruning wide windows: most pairs are proved unlinked from one of the six sums that the exact test needs.
 
-That sum, Σxy, is cheap in bulk (see `carrier_sums`). With the tallies of x and y it bounds r² from above, wherever their
-missing calls may lie. New variants are screened a batch at a time, against the variants that are still kept.
+That sum, Σxy, is cheap in bulk (see `carrier_sums`). With the tallies of x and y it bounds r² from above, wherever
+their missing calls may lie. New variants are screened a batch at a time, against the variants that are still kept.
 """
 
 import numpy as np
@@ -77,7 +77,7 @@ def _list_kept(kept: Mask, start: int, stop: int, columns: Indices, count: int) 
 
 @helper
 def _batch_end(opens: Mask, start: int, n_earlier: int) -> int:
-    """A batch is long enough to pay for turning the tiles. Then it fills the last tile, with whole windows if it can."""
+    """A batch is long enough to pay for turning the tiles. It then fills the last, in whole windows if it can."""
     least = min(max(n_earlier // 6, SMALLEST_BATCH), LARGEST_BATCH // 2)
     end = start + min(least + -(n_earlier + least) % TILE, LARGEST_BATCH, 4 * least)
     if end >= len(opens):
