@@ -14,7 +14,7 @@ from itertools import islice
 import numpy as np
 
 from popstruct_cli import __version__
-from popstruct_cli.core.arrays import Array, Bytes, Floats, Table
+from popstruct_cli.core.arrays import Bytes, Floats, Table
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.model import MARKS, Axes, Members, Model, Sites
 from popstruct_cli.core.samples import Samples
@@ -24,6 +24,8 @@ from popstruct_cli.core.variants import Variants, number_contigs
 from popstruct_cli.engine.passes import even_spans
 from popstruct_cli.engine.resources import Resources
 from popstruct_cli.formats.eigenvalues import eigenvalue_table
+from popstruct_cli.formats.result_tables import ResultTable
+from popstruct_cli.formats.sidefile import read_rows
 from popstruct_cli.formats.tables import table_chunks
 from popstruct_cli.kernels.text import join_fields, parse_integers, run_starts, split_fields
 
@@ -137,12 +139,8 @@ def _chunks(path: str) -> Iterator[bytes]:
             yield chunk
 
 
-def _rows(path: str) -> list[list[str]]:
-    return [decode(line).split("\t") for line in b"".join(_chunks(path)).splitlines() if line]
-
-
 def _read_index(path: str) -> dict[str, str]:
-    index = {row[0]: row[-1].strip() for row in _rows(path)}
+    index = {row.fields[0]: row.fields[-1] for row in read_rows(path)}
     version = index.get("format_version", "")
     if not (version.isascii() and version.isdecimal() and len(version) < 10 and int(version)):
         raise PopstructError(f"{path} states no format_version, so it is not a popstruct model; {REMAKE}")
@@ -175,32 +173,18 @@ def _verify(prefix: str, index: dict[str, str]) -> None:
         )
 
 
-def _columns(path: str) -> dict[str, Array]:
-    header, *rows = _rows(path)
-    return dict(zip(header, np.array(rows, object).T, strict=True))
-
-
 def _read_axes(path: str) -> Axes:
-    columns = _columns(path)
-
-    def numbers(name: str) -> Floats:
-        return np.where(columns[name] == "NA", "nan", columns[name]).astype(float)
-
-    values = numbers("eigenvalue")
-    rest = numbers("tail_sum")[-1] - values[-1], numbers("tail_sum_sq")[-1] - values[-1] ** 2
-    spectrum = Spectrum(values, numbers("eigenvalue_error"), int(columns["tail_count"][0]), *rest)
-    return Axes(spectrum, *map(numbers, AXIS_COLUMNS))
+    column = ResultTable(path).column
+    values = column("eigenvalue")
+    rest = column("tail_sum")[-1] - values[-1], column("tail_sum_sq")[-1] - values[-1] ** 2
+    spectrum = Spectrum(values, column("eigenvalue_error"), int(column("tail_count")[0]), *rest)
+    return Axes(spectrum, *map(column, AXIS_COLUMNS))
 
 
 def _read_members(path: str, pcs: list[str]) -> Members:
-    columns = _columns(path)
-    return Members(
-        Samples.unrelated(columns["FID"], columns["IID"]),
-        np.column_stack([columns[name].astype(float) for name in pcs]),
-        columns["weight"].astype(float),
-        _bits(" ".join(columns["fingerprint"])),
-        columns["strength"].astype(float),
-    )
+    texts, numbers = ResultTable(path).read(["FID", "IID", "fingerprint"], ["weight", "strength", *pcs])
+    samples, fingerprint = Samples.unrelated(texts["FID"], texts["IID"]), _bits(" ".join(texts["fingerprint"]))
+    return Members(samples, numbers[:, 2:], numbers[:, 0], fingerprint, numbers[:, 1])
 
 
 def _read_sites(path: str, pcs: list[str]) -> Sites:

@@ -17,11 +17,11 @@ from popstruct_cli.core.samples import Samples
 from popstruct_cli.engine.passes import Engine, even_spans
 from popstruct_cli.kernels.products import PackedMatrix, to_panels
 from popstruct_cli.methods.least_squares import Fits, signs_of
-from popstruct_cli.methods.standardise import Standardised
+from popstruct_cli.methods.standardise import Levels, Standardised
 
 MOST_RELATIVES = 4
-FALSE_MATCH_RATE = 1e-3
-"""A bound, for each sample, on the chance of matching some fitted sample by accident."""
+FALSE_MATCH_RATE = 1e-4
+"""The chance that a stranger matches some fitted sample by accident."""
 LEAST_SHARE = 0.03
 SAME_GENOME = 0.75
 """Halfway between a first-degree relative and the sample itself."""
@@ -48,11 +48,11 @@ def draw_marks(data: Standardised, structure: Floats, engine: Engine) -> Bytes:
     dealt = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (data.shape[0], MARKS))
     basis = np.linalg.qr(structure)[0].astype(np.float32)
     dealt -= basis @ (basis.T @ dealt)
-    task = partial(_marks_of_block, data.levels, to_panels(dealt))
+    task = partial(_marks_of_block, Levels(data.mean, data.divisor), to_panels(dealt))
     return engine.stack(data.genotypes, task, "Marking variants", data.spans(engine, MARKS))
 
 
-def _marks_of_block(levels: Floats, panels: Singles, block: Block) -> Bytes:
+def _marks_of_block(levels: Levels, panels: Singles, block: Block) -> Bytes:
     return np.packbits(PackedMatrix(block, levels[block.span]).transposed_times(panels) > 0, axis=1)
 
 
@@ -84,7 +84,7 @@ def find_relatives(responses: Floats, namesake: Indices, members: Members) -> Re
     named &= agreement > SAME_GENOME_AND_ID * strength[namesake]
     member[named, 0], share[named, 0] = namesake[named], 1
 
-    # A random direction has a cosine above c with a given one less often than (1 − c²)^((MARKS − 1) / 2) / 8.
+    # A random direction has a cosine above c with a given one with a chance near (1 − c²)^((MARKS − 1) / 2) / 8.
     least_cosine = np.sqrt(1 - (8 * FALSE_MATCH_RATE / len(prints)) ** (2 / (MARKS - 1)))
     rows = np.flatnonzero(~named)
     unexplained = responses[rows]

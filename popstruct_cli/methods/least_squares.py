@@ -1,7 +1,7 @@
 """Each sample's least-squares fit to the loadings, over the variants at which it is called."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -12,7 +12,7 @@ from popstruct_cli.engine.passes import Engine, even_spans
 from popstruct_cli.kernels.calls import count_codes
 from popstruct_cli.kernels.missing import subtract_where_missing
 from popstruct_cli.kernels.products import PackedMatrix, padded_width
-from popstruct_cli.methods.standardise import PRODUCT_BLOCK_VARIANTS, Standardised
+from popstruct_cli.methods.standardise import PRODUCT_BLOCK_VARIANTS, Levels, Standardised
 
 SPARSE_MISSINGNESS = 0.05
 """Up to this share, visiting each missing call is quicker than a product over all calls."""
@@ -42,14 +42,14 @@ def fit_samples(data: Standardised, loadings: Floats, marks: Bytes, engine: Engi
     widths = padded_width(count + n_marks), padded_width(count * (count + 1) // 2 + 1)
     sample_bytes = 8 * ((engine.resources.threads + 2) * sum(widths) + 3 * count**2)
     engine.resources.require(64 * sample_bytes, "projection")
-    add = partial(_add_block, data.mean, data.divisor, loadings, marks, widths)
+    add = partial(_add_block, Levels(data.mean, data.divisor), loadings, marks, widths)
     for batch in even_spans(data.shape[0], max(32, engine.resources.free() // 3 // sample_bytes)):
         genotypes = data.genotypes.take_samples(np.arange(batch.start, batch.stop))
         spans = engine.spans(genotypes, PRODUCT_BLOCK_VARIANTS, 32 * sum(widths))
         start = partial(np.zeros, genotypes.n_samples * sum(widths) + widths[1])
         products, squares, shared = _parts(engine.accumulate(genotypes, start, add, "Projecting", spans), widths)
         squares += shared
-        yield batch, replace(_solve(squares, products[:, :count]), mark_sums=products[:, count : count + n_marks])
+        yield batch, Fits(*_solve(squares, products[:, :count]), products[:, count : count + n_marks])
 
 
 def _parts(total: Floats, widths: tuple[int, int]) -> tuple[Floats, Floats, Floats]:
@@ -60,12 +60,10 @@ def _parts(total: Floats, widths: tuple[int, int]) -> tuple[Floats, Floats, Floa
     return products.reshape(n_samples, -1), rows[:-1], rows[-1]
 
 
-def _add_block(
-    mean: Floats, divisor: Floats, loadings: Floats, marks: Bytes, widths: tuple[int, int], block: Block, total: Floats
-) -> None:
+def _add_block(z: Levels, loadings: Floats, marks: Bytes, widths: tuple[int, int], block: Block, total: Floats) -> None:
     products, squares, shared = _parts(total, widths)
     rows, called = loadings[block.span], COPIES_BY_CODE >= 0
-    levels = called * (COPIES_BY_CODE - mean[block.span, None]) / divisor[block.span, None]
+    levels = z[block.span]
     PackedMatrix(block, levels).add_times(np.hstack([rows, signs_of(marks[block.span])], dtype=np.float32), products)
     first, second = np.triu_indices(rows.shape[1])
     pairs = np.zeros((len(block), widths[1]))
@@ -77,7 +75,7 @@ def _add_block(
         PackedMatrix(block, np.broadcast_to(called, levels.shape)).add_times(pairs, squares)
 
 
-def _solve(squares: Floats, products: Floats) -> Fits:
+def _solve(squares: Floats, products: Floats) -> tuple[Floats, Indices]:
     count, calls = products.shape[1], np.rint(squares[:, 0]).astype(np.int64)
     first, second = np.triu_indices(count)
     place = np.zeros((count, count), np.int64)
@@ -92,4 +90,4 @@ def _solve(squares: Floats, products: Floats) -> Fits:
     normal[~regular] = np.eye(count)
     coefficients = np.linalg.solve(normal, products[:, :, None])[:, :, 0]
     coefficients[~regular] = np.nan
-    return Fits(coefficients, calls, products[:, :0])
+    return coefficients, calls

@@ -20,7 +20,7 @@ LEAST_AGREEMENT = 0.9
 
 
 def require_alleles(variants: Variants, what: str) -> None:
-    if (allele_codes(variants) == UNKNOWN).all():
+    if (allele_codes(variants)[0] == UNKNOWN).all():
         raise PopstructError(
             f"{what} needs each variant's alleles, and the input names none (columns 5 and 6 of a .snp or .bim)"
         )
@@ -34,7 +34,7 @@ def match_sites(sites: Sites, genotypes: Genotypes, engine: Engine, same_strand:
     by_position, by_id = pairs_by_position_and_id(model, target)
     found, pairs, how = _choose(by_position, by_id, len(model), len(target))
 
-    alleles = allele_codes(model.take(pairs.model))
+    alleles = allele_codes(model.take(pairs.model))[0]
     strand_unknown = (alleles[0] > UNKNOWN) & (alleles[0] == complement(alleles[1]))
     strand_unknown &= pairs.flipped.any() and not same_strand
     used = pairs.take(~strand_unknown)
@@ -76,8 +76,8 @@ def _choose(by_position: Pairs, by_id: Pairs, n_model: int, n_target: int) -> tu
     """
     positional, named = by_position.one_to_one(), by_id.one_to_one()
     positions_lead = 2 * len(positional.model) >= len(named.model)
-    comparable = 2 * min(len(positional.model), len(named.model)) >= max(len(positional.model), len(named.model)) / 5
-    if comparable and abs(lead := by_position.concordance - by_id.concordance) > CONCORDANCE_TIE:
+    fewer, more = sorted([len(positional.model), len(named.model)])
+    if fewer >= LEAST_SHARE * more and abs(lead := by_position.concordance - by_id.concordance) > CONCORDANCE_TIE:
         positions_lead = lead > 0
     found, first, second = (by_position, positional, named) if positions_lead else (by_id, named, positional)
     names = ("position", "ID") if positions_lead else ("ID", "position")

@@ -10,12 +10,16 @@ from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.core.samples import Samples
 from popstruct_cli.methods.covariance import Covariance
 
+FEWEST_SAMPLES = 3
+
 
 @dataclass(frozen=True)
 class OutlierRule:
     rounds: int
     pcs: int
     sigmas: float
+    against_others: bool = False
+    """Leave each sample out of its own mean and standard deviation, without which a small set can have no outlier."""
 
 
 @dataclass(frozen=True)
@@ -34,8 +38,9 @@ def without_outliers(
     """The covariance of the samples that are left. Frequencies are found anew in each round."""
     covariance, left, outliers = fit(genotypes), np.arange(genotypes.n_samples), []
     for number in range(1, rule.rounds + 1):
-        vectors: Floats = covariance.top(min(rule.pcs, covariance.rank)).vectors
-        sigmas = (vectors - vectors.mean(axis=0)) / vectors.std(axis=0)
+        if covariance.size < FEWEST_SAMPLES:
+            break
+        sigmas = _sigmas(covariance.top(min(rule.pcs, covariance.rank)).vectors, rule.against_others)
         beyond = np.abs(sigmas) > rule.sigmas
         if not (far := beyond.any(axis=1)).any():
             break
@@ -46,6 +51,14 @@ def without_outliers(
         del covariance  # two matrices may not fit
         covariance = fit(genotypes)
     return covariance, outliers
+
+
+def _sigmas(vectors: Floats, against_others: bool) -> Floats:
+    n, centred = len(vectors), vectors - vectors.mean(axis=0)
+    squares = (centred**2).sum(axis=0)
+    if against_others:
+        squares, centred = np.maximum(squares - centred**2 * n / (n - 1), 1e-30), centred * n / (n - 1)
+    return centred / np.sqrt(squares / n)
 
 
 def outlier_table(outliers: list[Outlier], samples: Samples) -> Table:

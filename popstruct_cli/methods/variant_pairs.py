@@ -7,22 +7,26 @@ import numpy as np
 from popstruct_cli.core.arrays import Indices, Mask
 from popstruct_cli.core.text import TextColumn
 from popstruct_cli.core.variants import Variants, contig_key
-from popstruct_cli.kernels.text_keys import text_keys
+from popstruct_cli.kernels.text import find_fields, join_fields
 
 UNKNOWN, A, C, G, T = range(5)
 """Allele codes. Any other allele's code is negative."""
+SPELLINGS = {"0": UNKNOWN, ".": UNKNOWN, "X": UNKNOWN, "A": A, "C": C, "G": G, "T": T}
 MOST_AT_A_LOCUS = 16
 """A position or an ID that more variants share is a placeholder."""
 POSITION_BITS = 40
 
 
-def allele_codes(variants: Variants) -> Indices:
-    """Shape (2, variants)."""
-    keys = np.stack([text_keys(column, fold_case=True) for column in (variants.allele1, variants.allele2)])
-    codes = keys | np.int64(-(2**63))
-    for key, code in zip(text_keys(TextColumn.of("0.ACGT")), (UNKNOWN, UNKNOWN, A, C, G, T), strict=True):
-        codes[keys == key] = code
-    return codes
+def allele_codes(*tables: Variants) -> list[Indices]:
+    """For each table, shape (2, variants). Equal alleles have one code in all, whatever their case."""
+    columns = [join_fields([column]) for each in tables for column in (each.allele1, each.allele2)]
+    alleles = TextColumn.concatenate([TextColumn(column.buffer.upper(), column.spans) for column in columns])
+    spelling = find_fields(alleles, TextColumn.of(SPELLINGS))
+    codes, others = np.array(list(SPELLINGS.values()))[spelling], alleles.take(spelling < 0)
+    codes[spelling < 0] = -1 - find_fields(others, others)
+    return [
+        part.reshape(2, -1) for part in np.split(codes, np.cumsum([2 * len(each) for each in tables[:-1]], dtype=int))
+    ]
 
 
 def complement(codes: Indices) -> Indices:
@@ -60,10 +64,11 @@ class Pairs:
 
 
 def pairs_by_position_and_id(model: Variants, target: Variants) -> tuple[Pairs, Pairs]:
-    alleles = allele_codes(model), allele_codes(target)
+    alleles = allele_codes(model, target)
     contigs: dict[str, int] = {}
     by_position = _join(*(_position_keys(each, contigs) for each in (model, target)))
-    return _compare(*by_position, *alleles), _compare(*_join(_id_keys(model), _id_keys(target)), *alleles)
+    by_id = _join(_id_keys(model, model), _id_keys(target, model))
+    return _compare(*by_position, *alleles), _compare(*by_id, *alleles)
 
 
 def _position_keys(variants: Variants, contigs: dict[str, int]) -> tuple[Indices, Indices]:
@@ -74,9 +79,10 @@ def _position_keys(variants: Variants, contigs: dict[str, int]) -> tuple[Indices
     return rows, (contig << POSITION_BITS ^ variants.position)[rows]
 
 
-def _id_keys(variants: Variants) -> tuple[Indices, Indices]:
-    keys = text_keys(variants.id)
-    rows = np.flatnonzero(keys != text_keys(TextColumn.of("."))[0])
+def _id_keys(variants: Variants, model: Variants) -> tuple[Indices, Indices]:
+    """The rows with an ID that the model has, and the model's first row with that ID."""
+    keys = find_fields(variants.id, model.id)
+    rows = np.flatnonzero((keys >= 0) & (keys != find_fields(TextColumn.of("."), model.id)[0]))
     return rows, keys[rows]
 
 

@@ -9,10 +9,9 @@ from popstruct_cli.core.labels import number_labels
 from popstruct_cli.core.samples import Samples
 from popstruct_cli.core.wording import examples
 from popstruct_cli.formats.id_lists import read_sample_list
+from popstruct_cli.formats.sample_rows import LABEL_TITLES, title_key
 from popstruct_cli.formats.sidefile import read_rows
 from popstruct_cli.methods.populations import labels_of, require_known
-
-HEADERS = {"pop", "pops", "population", "populations", "group", "label"}
 
 
 def read_fit_list(path: str, samples: Samples, journal: Journal) -> Mask:
@@ -34,6 +33,8 @@ def listed_names(path: str) -> list[str]:
 
 def in_populations(names: list[str], samples: Samples, path: str) -> Mask:
     known, numbers = number_labels(labels_of(samples))
-    names = [name for name in names if name in known or name.lower().lstrip("#") not in HEADERS]
+    names = [name for name in names if name in known or title_key(name).removesuffix("s") not in LABEL_TITLES]
+    if not names:
+        raise PopstructError(f"{path} names no population; the populations are {examples(known, 20)}")
     require_known(names, known, path)
     return np.isin(numbers, [known.index(name) for name in names])
