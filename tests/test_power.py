@@ -87,7 +87,7 @@ def test_the_command_writes_rates_thresholds_and_a_curve():
         rates = dict(zip(table["time"][table["test"] == test], table["power"][table["test"] == test], strict=True))
         assert rates[below] < power <= rates[above]
         assert above / below < 2.1
-    assert f"map: {half['map']:.2g}" in done.stderr
+    assert f"MAP: {half['map']:.2g}" in done.stderr
     assert Path("study.power.png").read_bytes().startswith(b"\x89PNG")
     assert json.loads(Path("study.power.json").read_text())["seed"] == 1
 
@@ -114,7 +114,7 @@ def test_a_threshold_beyond_the_grid_is_not_made_up():
         ("--times 0.1,-1", "--times"),
         ("--samples 2", "--samples"),
         ("--samples 10 --shares 1,100", "--samples 10 leaves population 1 empty"),
-        ("--tests map,tw", "--tests has 'tw'"),
+        ("--tests map,tw", "--tests: 'tw'"),
         ("--beta 1,1", "--scenario admixed"),
     ],
 )

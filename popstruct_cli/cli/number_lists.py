@@ -34,8 +34,12 @@ def integers(name: str, text: str | None) -> tuple[int, ...]:
 
 
 def counts_by_deme(name: str, text: str | None, graph: "Graph") -> dict[str, int]:
-    """A=20,B=30; or a number for each deme that exists today, in the model's order; or one number for all of those."""
-    known = [deme.name for deme in graph.demes]
+    known, present = [deme.name for deme in graph.demes], [deme.name for deme in graph.demes if not deme.end_time]
+    return counts_by_name(name, text, known, present)
+
+
+def counts_by_name(name: str, text: str | None, known: list[str], present: list[str]) -> dict[str, int]:
+    """A=20,B=30; or a number for each deme that exists today, in order; or one number for all of those."""
     if text is None:
         return {}
     if "=" in text:
@@ -49,7 +53,7 @@ def counts_by_deme(name: str, text: str | None, graph: "Graph") -> dict[str, int
             if demes.count(deme) > 1:
                 raise UsageError(f"{name} names {deme} twice")
         return dict(zip(demes, counts, strict=True))
-    demes, counts = [deme.name for deme in graph.demes if not deme.end_time], integers(name, text)
+    demes, counts = present, integers(name, text)
     if len(counts) not in (1, len(demes)) or min(counts) < 0 or not demes:
         raise UsageError(
             f"{name} needs a number from 0 up for each deme that exists today ({examples(demes, 12) or 'none'}), "

@@ -10,21 +10,19 @@ from typing import Any
 import numpy as np
 
 from popstruct_cli.core.arrays import Floats, Indices, Table
-from popstruct_cli.core.choices import DEFAULT_ALPHA, Estimator
+from popstruct_cli.core.choices import DEFAULT_ALPHA
 from popstruct_cli.engine.passes import Engine
 from popstruct_cli.methods.covariance import Covariance
 from popstruct_cli.methods.pca import covariance_of
 from popstruct_cli.methods.power import Crossing, binomial_interval
-from popstruct_cli.methods.signflip import signflip_test
-from popstruct_cli.methods.tracy_widom import tracy_widom_test
-from popstruct_cli.methods.velicer import map_test
+from popstruct_cli.methods.tracy_widom import TracyWidomTest
+from popstruct_cli.pipeline.counting import count_pcs
 from popstruct_cli.simulate.designs import Design
 from popstruct_cli.simulate.differentiation import Fst
 from popstruct_cli.simulate.scenario import Scenario, stream
 
 LEVELS = 0.5, 0.95
 ESTIMATED_PCS = 3
-ESTIMATORS: dict[str, Estimator] = {"tw_shriner": "shriner", "tw_patterson": "patterson"}
 
 
 @dataclass(frozen=True, order=True)
@@ -146,10 +144,10 @@ class PowerStudy:
         return [Curve(*key, sorted(group, key=lambda each: each.point)) for key, group in grouped.items()]
 
     def table(self) -> Table:
-        return _columns([outcome.row() for curve in self.curves() for outcome in curve.outcomes])
+        return columns_of([outcome.row() for curve in self.curves() for outcome in curve.outcomes])
 
     def thresholds(self) -> Table:
-        return _columns([curve.threshold(level) for curve in self.curves() for level in LEVELS])
+        return columns_of([curve.threshold(level) for curve in self.curves() for level in LEVELS])
 
     def _run(self, tests_at: dict[Point, Sequence[str]], label: str) -> None:
         if not tests_at:
@@ -177,18 +175,16 @@ class PowerStudy:
         point, replicate = item
         seed, engine = point.seed(self.seed, replicate), Engine(replace(self.engine.resources, threads=1))
         simulation = scenarios[point].simulate(seed, engine)
-        covariance = covariance_of(engine.hold(simulation.genotypes), engine, seed=seed)
+        covariance = covariance_of(engine.hold(simulation.genotypes), engine, solver="exact", seed=seed)
         return np.array([_apply(test, covariance, self.alpha) for test in tests_at[point]]), simulation.fst
 
 
 def _apply(test: str, covariance: Covariance, alpha: float) -> Floats:
     """The count, then the first estimates of the effective number of markers."""
-    found = np.full(1 + ESTIMATED_PCS, np.nan)
-    if test in ESTIMATORS:
-        result = tracy_widom_test(covariance, ESTIMATORS[test], alpha)
-        found[0], found[1 : 1 + len(result.n_eff)] = result.count, result.n_eff[:ESTIMATED_PCS]
-    else:
-        found[0] = (map_test(covariance) if test == "map" else signflip_test(covariance, alpha)).count
+    found, result = np.full(1 + ESTIMATED_PCS, np.nan), count_pcs(test, covariance, alpha)
+    found[0] = result.count
+    if isinstance(result, TracyWidomTest):
+        found[1 : 1 + len(result.n_eff)] = result.n_eff[:ESTIMATED_PCS]
     return found
 
 
@@ -197,5 +193,5 @@ def _replicate_bytes(point: Point) -> int:
     return 2**25 + 300 * point.samples**2 + (point.samples + 400) * point.sites
 
 
-def _columns(rows: list[dict[str, Any]]) -> Table:
+def columns_of(rows: list[dict[str, Any]]) -> Table:
     return {name: [row[name] for row in rows] for name in rows[0]}

@@ -2,16 +2,11 @@
 
 import numpy as np
 
+from popstruct_cli.core.choices import TEST_TITLES
 from popstruct_cli.pipeline.power import LEVELS, Curve
 from popstruct_cli.report.figures import Artist, Axes, Figure, add_legend, log_axis, new_figure
 from popstruct_cli.report.styles import GREY, style_of
 
-TEST_TITLES = {
-    "tw_shriner": "Tracy-Widom, Shriner",
-    "tw_patterson": "Tracy-Widom, Patterson",
-    "map": "MAP",
-    "signflip": "Sign-flip",
-}
 PANELS_ACROSS = 3
 
 

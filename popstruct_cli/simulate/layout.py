@@ -1,7 +1,7 @@
 """The tables of simulated data, and calls that are made as they are read."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,6 +30,13 @@ def variants_at(contig: Indices, position: Indices) -> Variants:
     names = tuple(str(number + 1) for number in range(contig.max(initial=0) + 1))
     centimorgans, allele1, allele2 = (TextColumn.repeat(text, len(position)) for text in "0AG")
     return Variants(names, contig.astype(np.int32), position, ids, centimorgans, allele1, allele2)
+
+
+def as_autosomes(variants: Variants) -> Variants:
+    """With more than 22 chromosomes, call them c1, c2, ...: in a .bim, 23 to 26 stand for X, Y, XY and MT."""
+    if len(variants.contig_names) <= CHROMOSOMES:
+        return variants
+    return replace(variants, contig_names=tuple(f"c{name}" for name in variants.contig_names))
 
 
 def evenly_spaced(n_sites: int, spacing: int) -> Variants:

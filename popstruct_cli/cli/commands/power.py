@@ -1,18 +1,18 @@
 from itertools import product
 from typing import TYPE_CHECKING, Annotated, Literal
 
+from popstruct_cli.cli.counting_options import ALL_TESTS, Tests, parse_tests
 from popstruct_cli.cli.job import Job
 from popstruct_cli.cli.number_lists import integers, numbers
 from popstruct_cli.cli.options import Alpha, command_with, option
 from popstruct_cli.cli.simulation import DEFAULT_SITES, Beta, Mutations, PerHaplotype
-from popstruct_cli.core.choices import DEFAULT_ALPHA
+from popstruct_cli.core.choices import DEFAULT_ALPHA, TEST_TITLES
 from popstruct_cli.core.errors import UsageError
 
 if TYPE_CHECKING:
     from popstruct_cli.pipeline.power import Curve
 
 GRID, MODEL = "Grid", "Model"
-TESTS = "tw_shriner", "tw_patterson", "map", "signflip"
 DEFAULT_TIMES = {"split": "0.0003,0.001,0.003,0.01,0.03,0.1", "admixed": "0.01,0.03,0.1,0.3,1,3"}
 TIMES_HELP = (
     "Times of the (youngest) split, in 2N generations; 0 is always added, for the false-positive rate. "
@@ -28,7 +28,7 @@ def command(
     times: Annotated[str | None, option(TIMES_HELP, "T,T", GRID)] = None,
     refine: Annotated[int, option("Rounds of adding a time inside each threshold's gap.", "N", GRID, min=0)] = 3,
     replicates: Annotated[int, option("Data sets at each point.", "N", GRID, min=1)] = 50,
-    tests: Annotated[str, option("The tests to run; signflip is the slowest.", "NAME,NAME")] = ",".join(TESTS),
+    tests: Tests = ALL_TESTS,
     alpha: Alpha = DEFAULT_ALPHA,
     scenario: Annotated[Literal["split", "admixed"], option("As in simulate.", None, MODEL)] = "split",
     populations: Annotated[int, option("Populations, or sources of admixture.", "N", MODEL, min=2, max=100)] = 2,
@@ -51,9 +51,8 @@ def command(
     from popstruct_cli.pipeline.power import Point, PowerStudy
     from popstruct_cli.simulate.designs import Design
 
-    chosen = list(dict.fromkeys(name.strip() for name in tests.split(",")))
-    if unknown := [name for name in chosen if name not in TESTS]:
-        raise UsageError(f"--tests has {unknown[0]!r}; choose from {', '.join(TESTS)}")
+    if not (chosen := parse_tests(tests)):
+        raise UsageError("--tests must name at least one test")
     design = Design(
         scenario == "admixed",
         populations,
@@ -86,4 +85,4 @@ def _summary(curve: "Curve") -> str:
         f"{crossing.read(curve.fst('hudson')):.2g}" if (crossing := curve.crossing(level)) else "outside --times"
         for level in LEVELS
     ]
-    return f"  {curve.samples:,} samples, {curve.sites:,} SNPs, {curve.test}: {', '.join(found)}"
+    return f"  {curve.samples:,} samples, {curve.sites:,} SNPs, {TEST_TITLES[curve.test]}: {', '.join(found)}"
