@@ -3,15 +3,19 @@
 Eigenvalues here are those of the whitened residual covariance less 1, so that noise is centred on zero.
 """
 
+from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
+from itertools import takewhile
 
 import numpy as np
 
 from popstruct_cli.core.arrays import Floats, Table
 from popstruct_cli.core.choices import DEFAULT_ALPHA
+from popstruct_cli.core.wording import examples
 from popstruct_cli.methods.covariance import Covariance
 from popstruct_cli.methods.signflip_null import Replicates
-from popstruct_cli.methods.tracy_widom import FEWEST_EIGENVALUES, require_testable
+from popstruct_cli.methods.tracy_widom import require_testable
 from popstruct_cli.methods.tracy_widom_law import log_upper_tail
 from popstruct_cli.methods.whitening import Whitening, whiten
 
@@ -21,6 +25,8 @@ FIRST_LOOK, MOST_STEPS = 10, 32
 MOST_DRAWS = 4
 UNDECIDED = 0.1, 3
 """More replicates are drawn while p lies between these multiples of alpha."""
+CUT_ALLOWANCE = 0.45
+"""The LD between the pieces of a cut contig is taken to raise the edge by this much of what the LD within them does."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,8 @@ class SignFlipTest:
     eigenvalues: Floats
     p_values: Floats
     """Through the first that is not significant; NaN where too little is left to test."""
+    axis_shares: Floats
+    """How much of each PC lies in the significant axes. These are found among rescaled samples, and PCs are not."""
     count: int
     n_blocks: int
 
@@ -38,6 +46,7 @@ class SignFlipTest:
             "eigenvalue": self.eigenvalues,
             "p_value": self.p_values,
             "significant": numbers <= self.count,
+            "axis_share": self.axis_shares,
         }
 
 
@@ -59,56 +68,83 @@ class Null:
 
     def is_far_below(self, value: float, alpha: float) -> bool:
         """Whether no further steps or replicates could matter. n steps stop short of an edge by about 5 / n² of it."""
-        reach = self.tops.mean() * (1 + 20 / self.steps**2) + 5 * self._spread
-        return bool(value > reach) and self.p_value(value) < UNDECIDED[0] * alpha
+        value /= 1 + 10 / self.steps**2
+        return bool(value > self.tops.mean()) and self.p_value(value) < UNDECIDED[0] * alpha
 
     @property
     def _spread(self) -> float:
         return max(float(self.tops.std(ddof=1)), 1e-5)  # closer than this, they differ by rounding
 
 
-def with_fewer_variants(tops: Floats, whitening: Whitening) -> Floats:
-    """Each axis removed takes a dimension from the variants too, and flipping gives it back, which lowers the edge.
+def noise_edge(ratio: float) -> float:
+    """For this many samples per independent variant (Marchenko-Pastur)."""
+    return float(ratio + 2 * np.sqrt(ratio))
 
-    The edge is (1 + √γ)² − 1 for γ samples per independent variant, so it tells how many of those there are.
-    """
-    root = np.sqrt(1 + max(tops.mean(), 1e-9)) - 1
-    raised = root / np.sqrt(max(1 - whitening.n_axes * root**2 / len(whitening.scale), 0.25))
-    return tops * raised * (2 + raised) / (root * (2 + root))
+
+def corrected(tops: Floats, replicates: Replicates, n_axes: int) -> Floats:
+    """The replicates' top eigenvalues, raised for what flipping loses."""
+    (m, n_variants), edge = replicates.data.shape, max(tops.mean(), 1e-6)
+    # Each axis removed takes a dimension from the independent variants too, and flipping gives it back.
+    ratio = (np.sqrt(1 + edge) - 1) ** 2
+    raised = noise_edge(ratio / max(1 - n_axes * ratio / m, 0.25))
+    if replicates.cuts_a_contig:
+        raised += CUT_ALLOWANCE * max(edge - noise_edge(m / n_variants), 0)
+    return tops * (raised / edge)
 
 
 def _test_next_axis(replicates: Replicates, whitening: Whitening, seed: int, alpha: float) -> tuple[float, Null]:
-    looks = [FIRST_LOOK, int(np.clip(4 * np.cbrt(len(whitening.scale)), FIRST_LOOK + 1, MOST_STEPS))]
-    observed, flipped = -np.inf, np.zeros(0)
+    # The spread of the edge falls as m^(−2/3), and the iteration's shortfall as 1 / steps².
+    steps = int(np.clip(4 * np.cbrt(len(whitening.scale)), FIRST_LOOK + 1, MOST_STEPS))
+    observed, flipped, looks = -np.inf, np.zeros(0), [FIRST_LOOK, steps]
     for draw in range(MOST_DRAWS):
         random = np.random.default_rng([seed, whitening.n_axes, draw])
-        for steps, tops in zip(looks, replicates.top_eigenvalues(whitening, random, looks), strict=True):
-            observed = observed if draw else tops[0]
-            null = Null(with_fewer_variants(np.append(flipped, tops[1:]), whitening), steps)
-            if null.is_far_below(observed, alpha):
-                return null.p_value(observed), null
-        flipped, looks = np.append(flipped, tops[1:]), looks[-1:]
+        with closing(replicates.top_eigenvalues(whitening, random, looks)) as results:
+            for look, tops in zip(looks, results, strict=True):
+                observed = observed if draw else tops[0]
+                null = Null(corrected(np.append(flipped, tops[1:]), replicates, whitening.n_axes), look)
+                if null.is_far_below(observed, alpha):
+                    return null.p_value(observed), null
+        flipped, looks = np.append(flipped, tops[1:]), [steps]
         if not UNDECIDED[0] < (p_value := null.p_value(observed)) / alpha < UNDECIDED[1]:
             break
     return p_value, null
 
 
-def signflip_test(covariance: Covariance, alpha: float = DEFAULT_ALPHA) -> SignFlipTest:
-    """Test one axis after another, up to the first that is not significant."""
-    require_testable(covariance.rank)
-    testable = covariance.rank - FEWEST_EIGENVALUES + 1
-    replicates = Replicates(covariance.data, covariance.engine)
+def _test_axes(covariance: Covariance, replicates: Replicates, alpha: float, most: int) -> tuple[Floats, Whitening]:
+    """The p-values through the first that is not significant, and the whitening that it was found in."""
     p_values: list[float] = []
-    whitening = None
-    while (count := len(p_values)) < testable:
-        whitening = whiten(covariance, count, whitening)
+    while True:
+        whitening = whiten(covariance, len(p_values))
+        if whitening.n_axes == most:
+            return np.array([*p_values, np.nan]), whitening
         p_value, null = _test_next_axis(replicates, whitening, covariance.seed, alpha)
         p_values.append(p_value)
         if p_value >= alpha:
-            break
+            return np.array(p_values), whitening
         # Removing more axes only lowers the null, so those far above this one need none of their own.
-        later = whitening.later[1 : testable - count] - 1
-        p_values += [null.p_value(value) for value in later if null.is_far_below(value, alpha)]
-    else:
-        p_values.append(np.nan)
-    return SignFlipTest(covariance.top(count + 1).values, np.array(p_values), count, replicates.n_blocks)
+        later = whitening.later[1 : most - whitening.n_axes] - 1
+        p_values += map(null.p_value, takewhile(partial(null.is_far_below, alpha=alpha), later))
+
+
+def signflip_test(covariance: Covariance, alpha: float = DEFAULT_ALPHA) -> SignFlipTest:
+    require_testable(covariance.rank)
+    engine, most = covariance.engine, covariance.most_pairs - 1
+    if engine.resources.free() < 4 * Replicates.bytes_needed(covariance.size, engine):
+        covariance.release()
+    replicates = Replicates(covariance.data, engine)
+    p_values, whitening = _test_axes(covariance, replicates, alpha, most)
+    count = whitening.n_axes
+    top = covariance.top(count + 1)
+    shares = whitening.shares_of(top.vectors)
+    if replicates.cuts_a_contig:
+        engine.journal.note(
+            "Most variants lie on one contig, which the sign-flip test has to cut; its p-values are approximate"
+        )
+    if count == most < covariance.rank - 1:
+        engine.journal.warn(f"the sign-flip test stopped at {count} PCs, the solver's limit, and there may be more")
+    if len(apart := np.flatnonzero(shares[:count] < 0.5)):
+        engine.journal.note(
+            f"The significant axes hold less than half of {examples([f'PC{index + 1}' for index in apart])}: "
+            "some are weak, or hidden from PCA by samples with more noise than others"
+        )
+    return SignFlipTest(top.values, p_values, shares, count, replicates.n_blocks)

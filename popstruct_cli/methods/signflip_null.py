@@ -6,7 +6,7 @@ matrix is formed: each column of a product carries its own signs, and its own La
 so the data's statistic is computed exactly as the replicates' are, and none of them has to converge.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -18,11 +18,13 @@ from popstruct_cli.core.calls import Block
 from popstruct_cli.engine.passes import Engine
 from popstruct_cli.kernels.calls import decode
 from popstruct_cli.kernels.products import LANES, PackedMatrix, to_panels
-from popstruct_cli.methods.standardise import Standardised
+from popstruct_cli.methods.standardise import Levels, Standardised
 from popstruct_cli.methods.whitening import Whitening, without
 
 MOST_BLOCKS = 24
-FEWEST_BLOCKS = 8
+LARGEST_UNCUT = 2 / 3
+"""Of the variants. A larger block would keep most of the structure whatever its signs."""
+PIECES = 4
 MOST_HELD_SAMPLES = 1000
 LABEL = "Flipping signs"
 
@@ -30,14 +32,13 @@ LABEL = "Flipping signs"
 def block_edges(contig: Array) -> Indices:
     """The first variant of each genome block, and the number of variants.
 
-    A cut inside a contig hides the LD across it from the null, so only a contig too large to leave enough blocks is cut.
+    A cut inside a contig hides the LD across it from the null, so blocks are runs of whole contigs wherever possible.
     """
     total = len(contig)
-    contigs = np.flatnonzero(np.diff(contig, prepend=-1, append=-1))
-    lengths = np.diff(contigs)
-    pieces = np.minimum(np.rint(FEWEST_BLOCKS * lengths / total), lengths).astype(np.int64)
-    cuts = [contigs[i] + lengths[i] * np.arange(1, pieces[i]) // pieces[i] for i in np.flatnonzero(pieces > 1)]
-    edges = np.sort(np.concatenate([contigs, *cuts]))
+    edges = np.flatnonzero(np.diff(contig, prepend=-1, append=-1))
+    lengths = np.diff(edges)
+    if lengths.max() > LARGEST_UNCUT * total:
+        edges = np.union1d(edges, edges[lengths.argmax()] + lengths.max() * np.arange(PIECES) // PIECES)
     groups = (edges[:-1] + edges[1:]) * MOST_BLOCKS // (2 * total)
     return edges[np.flatnonzero(np.diff(groups, prepend=-1, append=-1))]
 
@@ -73,28 +74,39 @@ class Flips:
 
 class Replicates:
     def __init__(self, data: Standardised, engine: Engine) -> None:
-        self.data, self.engine, self.edges = data, engine, block_edges(data.genotypes.variants.contig)
+        contig = data.genotypes.variants.contig
+        self.data, self.engine, self.edges = data, engine, block_edges(contig)
         self.n_blocks = len(self.edges) - 1
+        self.cuts_a_contig = bool((contig[self.edges[1:-1]] == contig[self.edges[1:-1] - 1]).any())
         m, n_variants = data.shape
-        self._levels = (data.levels / np.sqrt(n_variants)).astype(np.float32)
+        self._levels = Levels(data.mean, data.divisor * np.sqrt(n_variants))
         # With few samples a matrix per block is quicker to multiply by than the calls are.
         quicker = m <= MOST_HELD_SAMPLES and self.n_blocks * m <= max(n_variants, 8192)
         self._grams = self._block_grams() if quicker and 16 * self.n_blocks * m**2 < engine.resources.free() else None
 
-    def top_eigenvalues(self, whitening: Whitening, random: np.random.Generator, steps: list[int]) -> Iterator[Floats]:
+    @staticmethod
+    def bytes_needed(n_samples: int, engine: Engine) -> int:
+        """The columns of a Lanczos step, and those that each thread makes of them."""
+        return 8 * LANES * n_samples * (6 + 4 * engine.resources.threads)
+
+    def top_eigenvalues(
+        self, whitening: Whitening, random: np.random.Generator, steps: list[int]
+    ) -> Generator[Floats, None, None]:
         """For the data and then LANES − 1 fresh replicates, after each of these numbers of Lanczos steps."""
         multiply = self._product(Flips.draw(self.n_blocks, whitening, random))
         current = without(whitening.removed, random.standard_normal((self.data.shape[0], LANES)))
         current /= np.linalg.norm(current, axis=0)
         behind, tridiagonal = np.zeros_like(current), np.zeros((LANES, steps[-1] + 1, steps[-1]))
-        for step in range(steps[-1]):
-            image = multiply(current.astype(np.float32)) - behind
-            tridiagonal[:, step, step] = overlap = np.einsum("ij,ij->j", current, image)
-            image = without(whitening.removed, image - overlap * current)
-            tridiagonal[:, step + 1, step] = length = np.sqrt(np.einsum("ij,ij->j", image, image))
-            behind, current = length * current, image / np.maximum(length, 1e-30)
-            if step + 1 in steps:
-                yield np.linalg.eigvalsh(tridiagonal[:, : step + 1, : step + 1])[:, -1]
+        with self.engine.journal.progress(f"{LABEL} for PC{whitening.n_axes + 1}", steps[-1]) as advance:
+            for step in range(steps[-1]):
+                image = multiply(current.astype(np.float32)) - behind
+                tridiagonal[:, step, step] = overlap = np.einsum("ij,ij->j", current, image)
+                image = without(whitening.removed, image - overlap * current)
+                tridiagonal[:, step + 1, step] = length = np.sqrt(np.einsum("ij,ij->j", image, image))
+                behind, current = length * current, image / np.maximum(length, 1e-30)
+                advance(1)
+                if step + 1 in steps:
+                    yield np.linalg.eigvalsh(tridiagonal[:, : step + 1, : step + 1])[:, -1]
 
     def _product(self, flips: Flips) -> Callable[[Singles], Array]:
         if self._grams is not None:
@@ -102,7 +114,7 @@ class Replicates:
             terms = partial(flips.excess_times, flips.signs(slice(None)), partial(np.matmul, self._grams), shares)
             return lambda columns: terms(columns).sum(axis=0)
         m, engine = self.data.shape[0], self.engine
-        engine.resources.require(8 * LANES * m * (6 + 5 * engine.resources.threads), "the sign-flip test")
+        engine.resources.require(self.bytes_needed(m, engine), f"the sign-flip test of {m:,} samples")
         spans, start = self._within_blocks(self.data.spans(engine)), partial(np.zeros, (m, LANES))
         return lambda columns: engine.accumulate(
             self.data.genotypes, start, partial(_add_flipped, self._levels, self.edges, flips, columns), LABEL, spans
@@ -128,12 +140,12 @@ def _block_of(edges: Indices, variant: int) -> int:
     return int(edges.searchsorted(variant, side="right")) - 1
 
 
-def _gram(levels: Singles, block: Block) -> Singles:
-    values = decode(block, levels[block.span])
+def _gram(levels: Levels, block: Block) -> Singles:
+    values = decode(block, levels[block.span].astype(np.float32))
     return values.T @ values
 
 
-def _add_flipped(levels: Singles, edges: Indices, flips: Flips, columns: Singles, block: Block, total: Floats) -> None:
+def _add_flipped(levels: Levels, edges: Indices, flips: Flips, columns: Singles, block: Block, total: Floats) -> None:
     def gram_times(inner: Array) -> Singles:
         matrix, product = PackedMatrix(block, levels[block.span]), np.zeros_like(total)
         matrix.add_times(matrix.transposed_times(to_panels(inner)), product)

@@ -7,9 +7,11 @@ import numpy as np
 
 from popstruct_cli.core.arrays import Array, Floats
 from popstruct_cli.methods.covariance import Covariance
-from popstruct_cli.methods.krylov import BLOCK, Krylov
+from popstruct_cli.methods.krylov import Krylov, capacity_for
+from popstruct_cli.methods.streamed_covariance import FEWEST_SPARE_BLOCKS, StreamedCovariance
 
-MOST_ROUNDS = 8
+SLOWEST_CONVERGENCE = 0.4
+"""An axis of two relatives does not tell how their noise is shared, and more turns would drive one's to zero."""
 LEAST_NOISE = 1e-3
 """As a share of the mean variance. A duplicate has none left once its pair's axis is removed."""
 LEAST_FREEDOM = 0.05
@@ -37,23 +39,28 @@ class Whitening:
         """The share of each sample's noise that the removal leaves: 1 − leverage."""
         return np.maximum(1 - np.einsum("ij,ij->i", self.removed, self.removed), LEAST_FREEDOM)
 
+    def shares_of(self, vectors: Floats) -> Floats:
+        """How much of each centred unit vector lies in the axes, once those are scaled back."""
+        axes = self.removed[:, 1:] / self.scale[:, None]
+        return ((np.linalg.qr(axes - axes.mean(axis=0))[0].T @ vectors) ** 2).sum(axis=0)
+
 
 def without(directions: Array, columns: Array) -> Array:
     return columns - directions @ (directions.T @ columns)
 
 
-def whiten(covariance: Covariance, n_axes: int, start: Whitening | None = None) -> Whitening:
+def whiten(covariance: Covariance, n_axes: int) -> Whitening:
     """Axes and noise variances depend on each other, so they are fitted in turns, as in factor analysis."""
     least = LEAST_NOISE * covariance.diagonal.mean()
-    noise = start.scale**-2 if start else np.maximum(covariance.diagonal, least)
+    noise, change = np.maximum(covariance.diagonal, least), np.inf
     # Well inside the spread of the noise eigenvalues. The null keeps what inequality is left, so it only costs power.
     tolerance = 0.03 * np.sqrt(covariance.size / covariance.n_variants)
-    for _ in range(MOST_ROUNDS):
+    while True:
         whitening = _remove_axes(covariance, noise**-0.5, n_axes)
         used, noise = noise, np.maximum(_residual_variance(covariance, whitening), least)
-        if np.abs(noise / used - 1).max() < tolerance:
-            break
-    return whitening
+        before, change = change, np.abs(np.log(noise / used)).max()
+        if not tolerance < change < SLOWEST_CONVERGENCE * before:
+            return whitening
 
 
 def _scaled_times(covariance: Covariance, scale: Floats, columns: Floats) -> Floats:
@@ -67,18 +74,24 @@ def _centred_times(covariance: Covariance, scale: Floats, mean: Floats, columns:
 def _remove_axes(covariance: Covariance, scale: Floats, n_axes: int) -> Whitening:
     # Z is centred on the plain mean. Among scaled samples the error of that mean would be an axis of its own.
     mean = scale[:, None] / np.linalg.norm(scale)
-    multiply, capacity = partial(_centred_times, covariance, scale, mean), 2 * n_axes + 12 * BLOCK
-    if covariance.size <= capacity + BLOCK:
-        values, vectors = np.linalg.eigh(multiply(np.eye(covariance.size)))
+    multiply, m, resources = (
+        partial(_centred_times, covariance, scale, mean),
+        covariance.size,
+        covariance.engine.resources,
+    )
+    if m < capacity_for(n_axes):
+        values, vectors = np.linalg.eigh(multiply(np.eye(m)))
         values, axes = values[::-1], vectors[:, ::-1][:, :n_axes]
     else:
-        krylov = Krylov.start(covariance.size, np.random.default_rng(covariance.seed))
-        while True:
-            krylov.step(multiply, capacity, keep=n_axes + 3 * BLOCK)
-            if krylov.products >= FEWEST_PRODUCTS and krylov.size > n_axes:
-                ritz = krylov.ritz()
-                if (ritz.residuals <= RESIDUAL * ritz.values)[:n_axes].all():
-                    break
+        needed = StreamedCovariance.bytes_needed(m, n_axes, covariance.engine)
+        resources.require(needed, f"the sign-flip test of PC{n_axes + 1} in {m:,} samples")
+        capacity = capacity_for(n_axes) if resources.free() > 3 * needed else capacity_for(n_axes, FEWEST_SPARE_BLOCKS)
+        krylov = Krylov.start(m, np.random.default_rng(covariance.seed))
+        for _ in range(FEWEST_PRODUCTS):
+            krylov.step(multiply, capacity, keep=capacity)
+        ritz = krylov.ritz()
+        if n_axes:
+            ritz = krylov.converge(multiply, n_axes, lambda ritz: RESIDUAL * ritz.values[:n_axes], capacity)
         values, axes = ritz.values, krylov.vectors(ritz, n_axes)
     return Whitening(scale, np.hstack([mean, axes]), values[n_axes:])
 
