@@ -14,6 +14,7 @@ from popstruct_cli.methods.missing_batches import MissingBatch, Missingness
 from popstruct_cli.methods.pca import Pca
 from popstruct_cli.methods.regions import LoadingProfile, Region, bin_peaks, driving_region
 
+BYTES_PER_VARIANT = 4 * LANES + 48
 LEAST_SIGNAL_SHARE = 0.05
 LEAST_BETWEEN_SHARE = 0.2
 """With less of its variance between labels than this, a PC is not said to separate them."""
@@ -60,7 +61,7 @@ class PcDiagnosis:
     @property
     def causes(self) -> dict[str, Region | FewSamples | MissingBatch]:
         """What is not ancestry, by the name of its flag."""
-        samples_flag = "relatives" if self.few_samples and self.few_samples.related else "outliers"
+        samples_flag = "relatives" if self.few_samples and self.few_samples.king_cutoff else "outliers"
         found: dict[str, Region | FewSamples | MissingBatch | None]
         found = {"region": self.region, samples_flag: self.few_samples, "missingness": self.missingness}
         return {flag: cause for flag, cause in found.items() if cause}
@@ -110,6 +111,7 @@ def diagnose(pca: Pca, n_retained: int, engine: Engine) -> Diagnostics:
         return Diagnostics([], None)
     variants = genotypes.variants
     signal_shares = np.maximum(1 - noise_variance(pca, count) / pca.spectrum.values[:count], LEAST_SIGNAL_SHARE)
+    engine.resources.require(BYTES_PER_VARIANT * len(variants), "examining the loadings")
     missingness = Missingness(pca, engine)
     regions, peaks, at_missing = [], [], []
     for span in even_spans(count, LANES):  # the loadings of many PCs at once would not fit in memory
@@ -118,6 +120,7 @@ def diagnose(pca: Pca, n_retained: int, engine: Engine) -> Diagnostics:
         regions += [driving_region(variants, *each) for each in zip(loadings.T, signal_shares[span], strict=True)]
         peaks.append(bin_peaks(loadings))
         at_missing.append(loadings[missingness.rows])
+        del loadings
     batches = missingness.batches(np.hstack(at_missing), signal_shares)
     causes = zip(regions, few_sample_drivers(pca, count, engine), batches, _separations(pca, count), strict=True)
     return Diagnostics(

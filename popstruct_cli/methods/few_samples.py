@@ -1,17 +1,15 @@
 """PCs that a few samples drive: relatives, duplicates and outliers."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from popstruct_cli.core.arrays import Floats, Indices
-from popstruct_cli.core.calls import Block
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.core.samples import Samples
 from popstruct_cli.core.wording import counted, examples
 from popstruct_cli.engine.passes import Engine
-from popstruct_cli.kernels.calls import unpack
+from popstruct_cli.methods.pair_counts import king_robust, pair_counts
 from popstruct_cli.methods.pca import Pca
 
 FAR_SD, FAR_SHARE = 2, 0.4
@@ -23,7 +21,9 @@ OUTLIER_SD = 6
 """In standard deviations of the other samples."""
 SMALLEST_POPULATION, SMALLEST_POPULATION_SHARE = 5, 0.01
 """An unrelated group that is larger than both is a population."""
-SECOND_DEGREE = 0.0884
+SECOND_DEGREE, THIRD_DEGREE = 0.0884, 0.0442
+CLEAR_KINSHIP = 4
+"""Over the square root of the number of variants that tell a pair's kinship."""
 KINSHIP_SAMPLES, KINSHIP_VARIANTS = 128, 16384
 
 
@@ -33,11 +33,14 @@ class FewSamples:
     """The most extreme first."""
     share: float
     """Of the PC's sum of squares."""
-    related: bool
+    king_cutoff: float | None = None
+    """That would part them, if they are relatives."""
 
     def describe(self) -> str:
-        who = counted(len(self.samples), "relative" if self.related else "outlier")
-        remedy = f"`--king-cutoff {SECOND_DEGREE}` drops relatives" if self.related else "`--remove` drops samples"
+        who = counted(len(self.samples), "relative" if self.king_cutoff else "outlier")
+        remedy = (
+            f"`--king-cutoff {self.king_cutoff}` drops relatives" if self.king_cutoff else "`--remove` drops samples"
+        )
         return f"{who} ({examples(self.samples.names())}) with {self.share:.0%} of its variance; {remedy}"
 
 
@@ -66,18 +69,20 @@ def _drivers(pca: Pca, pc: int, engine: Engine) -> FewSamples | None:
 
     # Relatives add twice their kinship to their covariance. In a real population they add little to what is there.
     tested = far[:KINSHIP_SAMPLES]
-    added = 2 * _close_kinship(genotypes, tested, engine) * np.outer(vector[tested], vector[tested])
+    kinship = _close_kinship(genotypes, tested, engine)
+    added = 2 * kinship * np.outer(vector[tested], vector[tested])
     noise = noise_variance(pca, pc + 1)
     if added.sum() * noise > RELATIVES_SHARE * max(pca.spectrum.values[pc] - noise, 0.1 * noise):
         relatives = tested[added.sum(axis=1) > 0]
-        return FewSamples(genotypes.samples.take(relatives), float(squares[relatives].sum()), related=True)
+        cutoff = SECOND_DEGREE if added[kinship > SECOND_DEGREE].sum() > 0.8 * added.sum() else THIRD_DEGREE
+        return FewSamples(genotypes.samples.take(relatives), float(squares[relatives].sum()), cutoff)
 
     rest = vector[~is_far]
     outliers = far[abs(vector[far] - rest.mean()) > OUTLIER_SD * rest.std()]
     share = float(squares[outliers].sum())
     if share < OUTLIERS_SHARE or _is_population(genotypes.samples, outliers):
         return None
-    return FewSamples(genotypes.samples.take(outliers), share, related=False)
+    return FewSamples(genotypes.samples.take(outliers), share)
 
 
 def noise_variance(pca: Pca, n_pcs: int) -> float:
@@ -100,22 +105,13 @@ def _is_population(samples: Samples, group: Indices) -> bool:
 
 def _close_kinship(genotypes: Genotypes, group: Indices, engine: Engine) -> Floats:
     """KING's robust kinship, which does not take a drifted population for a family; 0 where it is not clearly close."""
-    if len(group) < 2:
-        return np.zeros((1, 1))
-    few = genotypes.take_variants(slice(None, None, -(-genotypes.n_variants // KINSHIP_VARIANTS))).take_samples(group)
-    start, spans = partial(np.zeros, (2, len(group), len(group))), engine.spans(few, 2048, 24 * len(group))
-    distance, heterozygous = engine.accumulate(few, start, _add_pair_sums, "Looking for relatives", spans)
-    informative = np.minimum(heterozygous, heterozygous.T)
-    kinship = 0.5 - distance / np.maximum(4 * informative, 1)
-    np.fill_diagonal(kinship, 0)
-    return np.where((kinship > SECOND_DEGREE) & (kinship * np.sqrt(informative) > 2), kinship, 0)
-
-
-def _add_pair_sums(block: Block, total: Floats) -> None:
-    copies = unpack(block)
-    called, heterozygous = (copies >= 0).astype(np.float32), (copies == 1).astype(np.float32)
-    centred = (copies - 1) * called
-    heterozygous_where_called = heterozygous.T @ called
-    homozygous_where_called = called.T @ called - heterozygous_where_called
-    total[0] += homozygous_where_called + homozygous_where_called.T - 2 * centred.T @ centred
-    total[1] += heterozygous_where_called
+    close = np.zeros((len(group), len(group)))
+    if len(group) > 1:
+        few = genotypes.take_variants(slice(None, None, -(-genotypes.n_variants // KINSHIP_VARIANTS)))
+        first, second = np.tril_indices(len(group), -1)
+        counts = pair_counts(few, group[first], group[second], engine, engine.resources.free() / 4)
+        kinship = king_robust(counts)
+        # With few variants, chance alone reaches the third degree.
+        clear = (kinship > THIRD_DEGREE) & (kinship * np.sqrt(counts.sum(axis=1)) > CLEAR_KINSHIP)
+        close[first, second] = close[second, first] = np.where(clear, kinship, 0)
+    return close

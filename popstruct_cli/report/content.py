@@ -4,15 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from popstruct_cli.core.arrays import Floats, Mask, Strings
+from popstruct_cli.core.choices import TEST_TITLES
 
-TEST_NAMES = {
-    "signflip": "Sign-flip",
-    "map": "MAP",
-    "tw_shriner": "Tracy-Widom, Shriner",
-    "tw_patterson": "Tracy-Widom, Patterson",
-    "twtest": "Tracy-Widom",
-}
-"""By the names in .summary.tsv; a .twtest.tsv does not say which estimator it used."""
+TEST_NAMES = TEST_TITLES | {"twtest": "Tracy-Widom"}
+"""A .twtest.tsv by itself does not say which estimator it used."""
 
 
 @dataclass(frozen=True)

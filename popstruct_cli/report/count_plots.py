@@ -5,7 +5,7 @@ import numpy as np
 from popstruct_cli.core.arrays import Floats
 from popstruct_cli.core.wording import counted
 from popstruct_cli.report.content import TEST_NAMES, MapCurve, Scree
-from popstruct_cli.report.figures import Axes, Figure, add_legend, log_axis
+from popstruct_cli.report.figures import Artist, Axes, Figure, log_axis
 from popstruct_cli.report.sheet import Margins, Sheet
 from popstruct_cli.report.styles import COLOURS, INK
 
@@ -16,45 +16,42 @@ CUT_LOOKS = {
     "tw_patterson": (COLOURS[3], "-."),
     "twtest": (COLOURS[2], ":"),
 }
+MOST_EIGENVALUES = 100
 LOGARITHMIC_RANGE = 8
 """Values that span more than this factor get a logarithmic axis, or the elbow could not be seen."""
 
 
 def counts_figure(*contents: Scree | MapCurve) -> Figure:
     """A panel for each, side by side."""
-    size = (5.4, 3.4) if len(contents) == 1 else (3.9, 2.7)
-    sheet = Sheet(1, len(contents), *size, Margins(left=0.9, between_columns=1.1))
+    size = (5.2, 3.4) if len(contents) == 1 else (3.4, 2.6)
+    sheet, legend = Sheet(1, len(contents), *size, Margins(left=0.95, between_columns=1.1)), {}
     for column, content in enumerate(contents):
-        if isinstance(content, Scree):
-            _draw_scree(sheet.panel(0, column), content)
-        else:
-            _draw_map(sheet.panel(0, column), content)
-    return sheet.finish()
+        axes = sheet.panel(0, column)
+        legend |= _draw_scree(axes, content) if isinstance(content, Scree) else _draw_map(axes, content)
+    return sheet.finish(list(legend.values()), list(legend))
 
 
-def _draw_scree(axes: Axes, scree: Scree) -> None:
-    _draw_curve(axes, 1, scree.eigenvalues, "PC", "Eigenvalue")
-    counts = {key: scree.counts[key] for key in TEST_NAMES if key in scree.counts}
-    handles, labels, last = [], [], len(scree.eigenvalues)
+def _draw_scree(axes: Axes, scree: Scree) -> dict[str, Artist]:
+    values = scree.eigenvalues[:MOST_EIGENVALUES]
+    _draw_curve(axes, 1, values, "PC", "Eigenvalue")
+    counts = {key: scree.counts[key] for key in CUT_LOOKS if key in scree.counts}
+    legend: dict[str, Artist] = {}
+    last = len(values)
     for key, count in counts.items():
         alike = [other for other in counts if counts[other] == count]
         place = count + 0.5 + (alike.index(key) - (len(alike) - 1) / 2) * min(0.2, 0.012 * last)
-        handles.append(axes.axvline(place, color=CUT_LOOKS[key][0], ls=CUT_LOOKS[key][1]))
-        labels.append(f"{TEST_NAMES[key]}: {count}{' (off the scale)' if count > last else ''}")
+        label = f"{TEST_NAMES[key]}: {count}{' (off the scale)' if count > last else ''}"
+        legend[label] = axes.axvline(place, color=CUT_LOOKS[key][0], ls=CUT_LOOKS[key][1])
     axes.set_xlim(0.5 - max(0.4, 0.02 * last), last + max(0.9, 0.03 * last))
-    if handles:
-        add_legend(axes, handles, labels, loc="upper right", title="PCs retained", alignment="left", **_BACKED)
+    return legend
 
 
-def _draw_map(axes: Axes, curve: MapCurve) -> None:
+def _draw_map(axes: Axes, curve: MapCurve) -> dict[str, Artist]:
     # The curve is computed far beyond its minimum, to prove that it is one.
     shown = curve.values[: max(21, 4 * curve.count + 1)]
     _draw_curve(axes, 0, shown, "PCs removed", "Mean squared partial correlation")
     ring = axes.plot(curve.count, shown[curve.count], "o", ms=11, mfc="none", mew=1.6, color=CUT_LOOKS["map"][0])
-    add_legend(axes, ring, [f"MAP retains {counted(curve.count, 'PC')}"], loc="upper right", **_BACKED)
-
-
-_BACKED = {"frameon": True, "edgecolor": "none", "framealpha": 0.92}
+    return {f"MAP retains {counted(curve.count, 'PC')}": ring[0]}
 
 
 def _draw_curve(axes: Axes, first: int, values: Floats, across: str, up: str) -> None:

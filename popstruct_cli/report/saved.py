@@ -71,9 +71,8 @@ class SavedResults:
                 listed.append(table.column("eigenvalue"))
                 shared = min(len(listed[0]), len(listed[-1]))
                 if not np.allclose(listed[0][:shared], listed[-1][:shared], rtol=0.05):
-                    self.journal.warn(f"{table.path} is left off the scree: its eigenvalues are those of another PCA")
-                    listed.pop()
-                    continue
+                    self.journal.warn(f"the scree shows no cuts: {table.path} has the eigenvalues of another PCA")
+                    return Scree(listed[0], {})
             if name in KEPT_COLUMNS:
                 counts[name] = int(np.nansum(table.column(KEPT_COLUMNS[name])))
         if self.paths("summary"):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from popstruct_cli.core.arrays import Floats, Indices, Mask
+from popstruct_cli.core.arrays import Floats, Mask
 from popstruct_cli.report.content import pc_title
 from popstruct_cli.report.figures import Artist, Axes
 from popstruct_cli.report.styles import Group, Style
@@ -13,7 +13,9 @@ __all__ = ["draw_samples", "mark", "pc_title"]
 
 MOST_VECTOR_POINTS = 3000
 """More points than this are an image inside a PDF or SVG, which stays small and quick to open."""
-GRID_CELLS = 700
+GRID_CELLS = 240
+"""A cell is about as wide as the smallest mark."""
+SMALL_GROUP = 300
 
 
 def mark(axes: Axes, points: Floats, style: Style, size: float, hollow: bool = False, **looks: object) -> Artist:
@@ -29,21 +31,26 @@ def draw_samples(
     """Scatter points of shape (samples, 2), projected ones hollow. Returns a legend handle for each group."""
     projected = np.zeros(len(points), bool) if projected is None else projected
     looks = {"alpha": 0.8, "rasterized": len(points) > MOST_VECTOR_POINTS}
-    cells = _cells(points)
+    on_top = _on_top(points)
     layers = [
         (group, hollow, group.members[projected[group.members] == hollow]) for group in groups for hollow in (0, 1)
     ]
     # Small groups go on top, in larger marks, or the large ones would hide them.
     for group, hollow, members in sorted(layers, key=lambda layer: -len(layer[2])):
         if len(members):
-            size = scale * np.clip(16 / (len(members) * len(points)) ** 0.11, 1.6, 6) * (1.15 if hollow else 1)
-            visible = members[np.unique(cells[members], return_index=True)[1]]
+            size = scale * np.clip(16 / (len(members) * len(points)) ** 0.11, 1.9, 6) * (1.15 if hollow else 1)
+            visible = members if len(members) <= SMALL_GROUP else members[on_top[members]]
             mark(axes, points[visible], group.style, size, bool(hollow), **looks)
     return [mark(axes, np.empty((0, 2)), group.style, 6, projected[group.members].all()) for group in groups]
 
 
-def _cells(points: Floats) -> Indices:
-    """Where each point lies on a grid so fine that a second point in a cell would add nothing."""
+def _on_top(points: Floats) -> Mask:
+    """In a crowd, one random sample for each cell of a fine grid, so that overlapping groups mix in proportion."""
+    if len(points) <= MOST_VECTOR_POINTS:
+        return np.ones(len(points), bool)
     low, high = np.nanmin(points, axis=0), np.nanmax(points, axis=0)
-    steps = np.nan_to_num((points - low) / np.maximum(high - low, 1e-300) * GRID_CELLS, nan=-1).astype(np.int64)
-    return steps[:, 0] * (GRID_CELLS + 2) + steps[:, 1]
+    steps = np.nan_to_num((points - low) / np.maximum(high - low, 1e-300) * (GRID_CELLS - 1)).astype(np.int64)
+    shuffled = np.random.default_rng(0).permutation(len(points))
+    winners = np.full((GRID_CELLS, GRID_CELLS), shuffled[0])
+    winners[steps[shuffled, 0], steps[shuffled, 1]] = shuffled
+    return np.bincount(winners.ravel(), minlength=len(points)) > 0

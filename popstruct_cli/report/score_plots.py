@@ -18,7 +18,7 @@ NAME_POINTS, LONGEST_NAME = 7.5, 20
 
 def scatter_figure(scores: Scores, pairs: Sequence[Sequence[int]]) -> Figure:
     """A panel for each pair of PC numbers, two to a row."""
-    groups, columns = groups_of(scores.labels, len(scores.values)), min(len(pairs), 2)
+    groups, columns = _groups(scores), min(len(pairs), 2)
     size = (5.4, 4.6) if len(pairs) == 1 else (3.5, 3.2)
     sheet = Sheet(-(-len(pairs) // columns), columns, *size)
     for place, (across, up) in enumerate(pairs):
@@ -36,7 +36,7 @@ def scatter_figure(scores: Scores, pairs: Sequence[Sequence[int]]) -> Figure:
 
 def pairs_figure(scores: Scores, n_pcs: int) -> Figure:
     """Every pair among the first PCs, as a triangle."""
-    groups, side = groups_of(scores.labels, len(scores.values)), max(1.7, 6 / (n_pcs - 1))
+    groups, side = _groups(scores), max(1.7, 6 / (n_pcs - 1))
     sheet = Sheet(n_pcs - 1, n_pcs - 1, side, side, Margins(between_columns=0.2, between_rows=0.2))
     for across, up in itertools.combinations(range(1, n_pcs + 1), 2):
         axes = sheet.panel(up - 2, across - 1)
@@ -47,11 +47,16 @@ def pairs_figure(scores: Scores, n_pcs: int) -> Figure:
     return sheet.finish(*_legend(axes, scores, groups, handles))
 
 
+def _groups(scores: Scores) -> list[Group]:
+    """Styled by the first two PCs, so that every plot of these scores agrees."""
+    return groups_of(scores.labels, len(scores.values), points=scores.values[:, :2])
+
+
 def _points(scores: Scores, across: int, up: int) -> Floats:
     """With no second PC, the samples are stacked in the order of their labels."""
     if up <= scores.values.shape[1]:
         return scores.values[:, [across - 1, up - 1]]
-    order = np.concatenate([group.members for group in groups_of(scores.labels, len(scores.values))])
+    order = np.concatenate([group.members for group in _groups(scores)])
     return np.column_stack([scores.values[:, across - 1], -np.argsort(order)])
 
 

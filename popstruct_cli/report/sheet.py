@@ -14,11 +14,11 @@ LONGEST_LABEL = 48
 class Margins:
     """In inches."""
 
-    left: float = 0.8
+    left: float = 0.9
     bottom: float = 0.55
     top: float = 0.15
     right: float = 0.15
-    between_columns: float = 0.85
+    between_columns: float = 0.95
     between_rows: float = 0.6
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from popstruct_cli.core.arrays import Indices, Strings
+from popstruct_cli.core.arrays import Floats, Indices, Strings
 from popstruct_cli.core.labels import number_labels
 from popstruct_cli.core.wording import counted
 
@@ -33,17 +33,43 @@ class Group:
     style: Style
 
 
-def groups_of(labels: Strings | None, n_samples: int, most: int = MOST_STYLES) -> list[Group]:
-    """The samples of each label, by name. Grey groups hold the unlabelled, and the smallest if styles run out."""
+def groups_of(
+    labels: Strings | None, n_samples: int, most: int = MOST_STYLES, points: Floats | None = None
+) -> list[Group]:
+    """The samples of each label, by name. Grey groups hold the unlabelled, and the smallest if styles run out.
+
+    Given the samples' `points`, a colour that must be used again goes to a group far from those that have it.
+    """
     if labels is None:
         return [Group("samples", np.arange(n_samples), style_of(0))]
     names, codes = number_labels(labels)
     sizes = np.bincount(codes[codes >= 0], minlength=len(names))
     styled = np.sort(np.argsort(-sizes, kind="stable")[:most])
-    groups = [Group(names[code], np.flatnonzero(codes == code), style_of(place)) for place, code in enumerate(styled)]
+    by_group = [np.flatnonzero(codes == code) for code in styled]
+    styles = [style_of(place) for place in range(len(styled))]
+    if points is not None and len(styled) > len(COLOURS):
+        styles = _kept_apart(np.array([points[members].mean(axis=0) for members in by_group]))
+    groups = [Group(names[code], members, style) for code, members, style in zip(styled, by_group, styles, strict=True)]
     if others := len(names) - len(styled):
         members = np.flatnonzero((codes >= 0) & ~np.isin(codes, styled))
         groups.append(Group(counted(others, "other label"), members, Style(GREY, "s")))
     if (codes < 0).any():
         groups.append(Group("no label", np.flatnonzero(codes < 0), Style(GREY, "o")))
     return groups
+
+
+def _kept_apart(centres: Floats) -> list[Style]:
+    distances = np.linalg.norm(centres[:, None] - centres, axis=2)
+    styles: list[Style] = []
+    for number, distance in enumerate(distances):
+        nearest = {
+            colour: min(
+                (distance[other] for other, style in enumerate(styles) if style.colour == colour), default=np.inf
+            )
+            for colour in COLOURS
+        }
+        free = [
+            Style(colour, MARKERS[(number + step) % len(MARKERS)]) for step in range(len(MARKERS)) for colour in COLOURS
+        ]
+        styles.append(max((style for style in free if style not in styles), key=lambda style: nearest[style.colour]))
+    return styles

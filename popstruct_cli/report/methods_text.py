@@ -1,0 +1,164 @@
+"""A paragraph for the methods section of a paper. It says what was done in this run, and nothing else."""
+
+from collections.abc import Iterator, Sequence
+
+from popstruct_cli import __version__
+from popstruct_cli.core.wording import counted
+from popstruct_cli.methods.windows import CountWindow
+from popstruct_cli.pipeline.counting import is_settled
+from popstruct_cli.pipeline.workflow import Analysis
+
+REFERENCES = {
+    "Manichaikul et al. 2010": "Bioinformatics 26:2867–2873",
+    "Patterson et al. 2006": "PLoS Genetics 2:e190",
+    "Price et al. 2006": "Nature Genetics 38:904–909",
+    "Shriner 2012": "Human Heredity 73:73–83",
+    "Velicer 1976": "Psychometrika 41:321–327",
+}
+SCALES = {
+    "patterson": "centred and divided by √(2p(1 − p)), with p the smoothed allele frequency (Price et al. 2006)",
+    "binomial": "centred and divided by √(2p(1 − p)), with p the allele frequency",
+    "none": "centred but not scaled",
+}
+TESTS = {
+    "signflip": "a sign-flip test against a null made by flipping each sample's sign in each block of the genome",
+    "map": "the minimum average partial test (Velicer 1976; Shriner 2012)",
+    "tw_shriner": "the Tracy-Widom test with the effective number of markers of Shriner 2012",
+    "tw_patterson": "the Tracy-Widom test of Patterson et al. 2006",
+}
+CAUSES = {
+    "region": "a single genomic region",
+    "relatives": "relatives",
+    "outliers": "a few outlying samples",
+    "missingness": "missing calls",
+}
+SELECTIONS = "--chr", "--extract", "--exclude", "--keep", "--remove"
+
+
+def size_at_start(analysis: Analysis) -> tuple[int, int]:
+    """The samples and variants that were read."""
+    fitted = analysis.fitted
+    gone = {
+        kind: sum(len(each.removed) for each in analysis.removals if each.kind == kind)
+        for kind in ("sample", "variant")
+    }
+    n_fitted, n_variants = fitted.pca.data.shape
+    return n_fitted + _n_outside_fit(analysis) + gone["sample"], n_variants + gone["variant"]
+
+
+def _n_outside_fit(analysis: Analysis) -> int:
+    """Those that --fit left out."""
+    return int((~analysis.fitted.chosen).sum()) - analysis.n_relatives
+
+
+def methods_paragraph(analysis: Analysis) -> str:
+    return " ".join([*_selection(analysis), *_preparation(analysis), *_fit(analysis), *_tests(analysis)])
+
+
+def references(paragraph: str) -> list[str]:
+    return [f"{work}. {source}." for work, source in REFERENCES.items() if work in paragraph]
+
+
+def _selection(analysis: Analysis) -> Iterator[str]:
+    n_samples, n_variants = size_at_start(analysis)
+    yield (
+        f"Population structure was analysed with popstruct {__version__} (seed {analysis.settings.seed}), starting "
+        f"from {counted(n_samples, 'sample')} and {counted(n_variants, 'variant')}."
+    )
+    chosen = [each for each in analysis.removals if each.reason.endswith(SELECTIONS)]
+    left_out = {kind: sum(len(each.removed) for each in chosen if each.kind == kind) for kind in ("sample", "variant")}
+    if chosen:
+        yield f"We left out {_joined([counted(count, kind) for kind, count in left_out.items() if count])} beforehand."
+    if outside := _n_outside_fit(analysis):
+        yield f"We held {counted(outside, 'sample')} out of the filters and the fit."
+
+
+def _preparation(analysis: Analysis) -> Iterator[str]:
+    settings, filters = analysis.settings, analysis.settings.filters
+    sites = [
+        filters.autosome and "were not placed on an autosome",
+        filters.snps_only and "had an allele longer than one base",
+        filters.exclude_range and f"lay in any of {counted(len(filters.exclude_range.members), 'listed region')}",
+    ]
+    if any(sites):
+        yield f"We removed variants that {_joined(sites, 'or')}."
+    if filters.thin_count:
+        yield f"Variants were thinned at random to at most {filters.thin_count:,}."
+    samples = [filters.founders and "a named parent", _missing_above(filters.mind)]
+    if any(samples):
+        yield f"We removed samples with {_joined(samples, 'or')}."
+    by_frequency = [
+        filters.hwe and f"an exact Hardy-Weinberg p-value below {filters.hwe:g}",
+        filters.maf and f"a minor allele frequency below {filters.maf:g}",
+        filters.max_maf is not None and f"a minor allele frequency above {filters.max_maf:g}",
+        filters.mac and f"a minor allele count below {filters.mac}",
+    ]
+    if any(calls := [_missing_above(filters.geno), *by_frequency]):
+        yield f"We removed variants with {_joined(calls, 'or')}."
+    if settings.king_cutoff is not None:
+        kinship = f"a KING-robust kinship above {settings.king_cutoff:g} (Manichaikul et al. 2010)"
+        if analysis.n_relatives:
+            yield f"We set {counted(analysis.n_relatives, 'sample')} aside so that no remaining pair had {kinship}."
+        else:
+            yield f"No pair of samples had {kinship}."
+    if pruning := settings.pruning:
+        step = f", moved {pruning.window.step:,} at a time" if isinstance(pruning.window, CountWindow) else ""
+        yield f"Variants were pruned for linkage disequilibrium at r² > {pruning.r2:g} in {pruning.window}{step}."
+    counting = [any(by_frequency) and "the allele counts of the filters", pruning and "the r² of pruning"]
+    if any(counting) and not filters.nonfounders and not analysis.fitted.genotypes.samples.founders.all():
+        yield f"Only founders entered {_joined(counting)}."
+
+
+def _fit(analysis: Analysis) -> Iterator[str]:
+    fitted, settings = analysis.fitted, analysis.settings.pca
+    if rule := settings.outliers:
+        yield (
+            f"Samples more than {rule.sigmas:g} standard deviations from the mean on any of the top "
+            f"{counted(rule.pcs, 'principal component')} were removed in up to {counted(rule.rounds, 'round')} "
+            f"(Price et al. 2006), which dropped {len(fitted.outliers) or 'none'}."
+        )
+    genotypes = fitted.pca.data.genotypes
+    variants = counted(genotypes.n_variants, "polymorphic autosomal variant")
+    if genotypes.karyotype.analyse_all:
+        variants = variants.replace(" autosomal", "") + ", with any sex chromosomes and mitochondria taken as autosomes"
+    yield f"Principal components (PCs) were computed from {counted(genotypes.n_samples, 'sample')} and {variants}."
+    yield f"Genotypes were {SCALES[settings.scale]}, and missing calls were set to the mean."
+    if fitted.balanced:
+        yield "Populations were weighted equally, after their sampling noise was taken off the covariance matrix."
+    if n_projected := int((~fitted.chosen).sum()):
+        corrected = "with" if settings.correct_shrinkage else "without"
+        yield (
+            f"We projected the {counted(n_projected, 'sample')} kept out of the fit onto the PCs by least squares, "
+            f"{corrected} correction for shrinkage."
+        )
+
+
+def _tests(analysis: Analysis) -> Iterator[str]:
+    if (leading := analysis.leading_test) is None:
+        return
+    counts = {test: f"{'' if is_settled(each) else 'about '}{each.count}" for test, each in analysis.counts.items()}
+    matrix = " of the unweighted covariance matrix" if analysis.fitted.balanced else ""
+    yield f"The number of PCs{matrix} to retain was {counts.pop(leading)}, by {TESTS[leading]}."
+    if counts:
+        yield f"For comparison, {_joined([f'{TESTS[test]} gave {count}' for test, count in counts.items()])}."
+    if set(analysis.counts) != {"map"}:
+        yield f"The significance level was {analysis.settings.alpha:g}."
+    diagnostics = analysis.diagnostics
+    by_cause = {
+        cause: [f"PC{each.pc}" for each in diagnostics.flagged if flag in each.causes] for flag, cause in CAUSES.items()
+    }
+    if found := [f"{_joined(pcs)} to {cause}" for cause, pcs in by_cause.items() if pcs]:
+        yield f"Diagnostics attributed {'; '.join(found)}."
+    elif diagnostics.pcs:
+        examined = "retained" if len(diagnostics.pcs) == analysis.counts[leading].count else "examined"
+        yield f"Diagnostics attributed no {examined} PC to a single genomic region, a few samples or missing calls."
+
+
+def _missing_above(limit: float | None) -> str | bool:
+    return limit is not None and limit < 1 and f"more than {100 * limit:g}% missing calls"
+
+
+def _joined(parts: Sequence[object], conjunction: str = "and") -> str:
+    """The parts that are not false, as a list in prose."""
+    *others, last = map(str, filter(None, parts))
+    return f"{', '.join(others)} {conjunction} {last}" if others else last

@@ -1,0 +1,102 @@
+"""The report of `run`: one HTML file that needs nothing else."""
+
+import base64
+from collections.abc import Iterable, Iterator
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from popstruct_cli import __version__
+from popstruct_cli.core.choices import TEST_TITLES
+from popstruct_cli.core.printable import printable
+from popstruct_cli.core.wording import counted
+from popstruct_cli.methods.velicer import MapTest
+from popstruct_cli.pipeline.counting import is_settled
+from popstruct_cli.pipeline.workflow import BY_TRUST, Analysis
+from popstruct_cli.report.content import MapCurve, Scores, Scree
+from popstruct_cli.report.count_plots import counts_figure
+from popstruct_cli.report.figures import Figure, figure_bytes
+from popstruct_cli.report.methods_text import methods_paragraph, references, size_at_start
+from popstruct_cli.report.score_plots import scatter_figure
+from popstruct_cli.report.strip_plots import loadings_figure
+
+DPI = 130
+MOST_SCATTER_PCS, MOST_LOADING_PCS = 8, 8
+CAVEATS = {
+    "signflip": "Its null is made from these data, so it allows for LD and uneven noise.",
+    "map": "Conservative: it misses weak structure when variants far outnumber samples.",
+    "tw_shriner": "Very conservative when variants far outnumber samples.",
+    "tw_patterson": "Over-counts under LD, admixture or unequal heterozygosity.",
+}
+
+
+def report_chunks(analysis: Analysis) -> Iterable[bytes]:
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"counted": counted, "thousands": "{:,}".format}
+    template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
+    leading, paragraph = analysis.leading_test, methods_paragraph(analysis)
+    retained = analysis.counts[leading].count if leading else None
+    tests = [
+        {"title": TEST_TITLES[test], "count": result.count, "settled": is_settled(result), "caveat": CAVEATS[test]}
+        for test in BY_TRUST
+        if (result := analysis.counts.get(test))
+    ]
+    page = template.render(
+        version=__version__,
+        analysis=analysis,
+        retained=retained,
+        tests=tests,
+        used=analysis.fitted.pca.data.genotypes,
+        n_projected=int((~analysis.fitted.chosen).sum()),
+        variance=analysis.fitted.pca.spectrum.variance_explained.tolist(),
+        warnings=[each for each in analysis.warnings if each not in analysis.diagnostics.warnings()],
+        start=size_at_start(analysis),
+        steps=list(_steps(analysis)),
+        figures={name: _image(figure) for name, figure in _figures(analysis, retained or 0)},
+        paragraph=paragraph,
+        references=references(paragraph),
+    )
+    yield printable(page).encode()
+
+
+def _steps(analysis: Analysis) -> Iterator[dict[str, Any]]:
+    left = dict(zip(("sample", "variant"), size_at_start(analysis), strict=True))
+    for removal in analysis.removals:
+        left[removal.kind] -= len(removal.removed)
+        yield {"dropped": counted(len(removal.removed), removal.kind), "reason": removal.reason, **left}
+
+
+def _figures(analysis: Analysis, retained: int) -> Iterator[tuple[str, Figure]]:
+    scores = _scores(analysis)
+    shown = min(max(retained, 2), MOST_SCATTER_PCS, scores.values.shape[1])
+    pairs = [(pc, pc + 1) if pc < scores.values.shape[1] else (1, pc) for pc in range(3, shown + 1, 2)]
+    yield "scatter", scatter_figure(scores, [(1, 2), *pairs])
+
+    spectra = [each.eigenvalues for each in analysis.counts.values() if not isinstance(each, MapTest)]
+    if not (analysis.fitted.balanced and spectra):  # the tests saw the unweighted spectrum
+        spectra.append(analysis.fitted.pca.spectrum.values)
+    scree = Scree(max(spectra, key=len), {test: each.count for test, each in analysis.counts.items()})
+    curves = [MapCurve(each.curve, each.count) for each in analysis.counts.values() if isinstance(each, MapTest)]
+    yield "counts", counts_figure(scree, *curves)
+
+    if profile := analysis.diagnostics.profile:
+        regions_first = sorted(analysis.diagnostics.pcs, key=lambda each: not each.region)
+        yield "loadings", loadings_figure(profile, sorted(each.pc for each in regions_first[:MOST_LOADING_PCS]))
+
+
+def _scores(analysis: Analysis) -> Scores:
+    fitted = analysis.fitted
+    samples, values = fitted.all_scores()
+    projected = ~np.delete(fitted.chosen, np.setdiff1d(np.flatnonzero(fitted.chosen), fitted.fitted_rows))
+    placed = ~np.isnan(values[:, 0])
+    labels = None if samples.population is None else samples.population[placed]
+    return Scores(values[placed, :MOST_SCATTER_PCS], labels, projected[placed], fitted.pca.spectrum.variance_explained)
+
+
+def _image(figure: Figure) -> dict[str, Any]:
+    encoded = base64.b64encode(figure_bytes(figure, "svg", DPI)).decode()
+    return {"source": f"data:image/svg+xml;base64,{encoded}", "width": round(100 * figure.get_figwidth())}
