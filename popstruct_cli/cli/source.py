@@ -1,6 +1,8 @@
 """The input and selection options of every command that reads genotypes."""
 
+import os
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import TYPE_CHECKING, Annotated
@@ -10,7 +12,9 @@ from popstruct_cli.cli.options import flag, option
 from popstruct_cli.core.errors import PopstructError, UsageError
 
 if TYPE_CHECKING:
+    from popstruct_cli.core.arrays import Mask
     from popstruct_cli.core.genotypes import Genotypes
+    from popstruct_cli.engine.passes import Engine
 
 INPUT, SELECTION = "Input (default: standard input)", "Selection"
 
@@ -30,6 +34,12 @@ class Source:
     bfile: Annotated[
         list[str] | None, option("PLINK .bed, .bim and .fam. Repeat for one fileset per chromosome.", "PREFIX", INPUT)
     ] = None
+    pfile: Annotated[list[str] | None, option("PLINK 2 .pgen, .pvar and .psam. Repeatable.", "PREFIX", INPUT)] = None
+    vcf: Annotated[list[str] | None, option("VCF, gzipped VCF or BCF. Repeatable.", "FILE", INPUT)] = None
+    eigenstrat: Annotated[
+        list[str] | None,
+        option("EIGENSTRAT .geno (text, packed or transposed), .snp and .ind. Repeatable.", "PREFIX", INPUT),
+    ] = None
     pops: Annotated[str | None, option("Population labels: IID and label, or FID, IID and label.", "FILE", INPUT)] = (
         None
     )
@@ -46,52 +56,92 @@ class Source:
     ] = False
 
     @property
+    def _inputs(self) -> list[tuple[str, str]]:
+        """Each option and its value, unless the input is standard input."""
+        given = {"--bfile": self.bfile, "--pfile": self.pfile, "--vcf": self.vcf, "--eigenstrat": self.eigenstrat}
+        inputs = [(name, value) for name, values in given.items() for value in values or ()]
+        if len({name for name, _ in inputs}) > 1:
+            raise UsageError(f"{inputs[0][0]} and {inputs[-1][0]} cannot be combined; give inputs of one format")
+        if ("--vcf", "-") in inputs and len(inputs) > 1:
+            raise UsageError("--vcf - is standard input, which cannot be combined with files")
+        return [each for each in inputs if each != ("--vcf", "-")]
+
+    @property
     def names_files(self) -> bool:
-        return bool(self.bfile)
+        return bool(self._inputs)
 
     def genotypes_on_stdin(self) -> bool:
-        from popstruct_cli.formats.stream import is_stream
+        from popstruct_cli.formats.stream import holds_genotypes
 
-        return is_stream(stdin_head())
+        return holds_genotypes(stdin_head())
 
     def read(self, job: Job) -> "Genotypes":
         """The genotypes, labelled and selected."""
+        from popstruct_cli.core.calls import in_files
         from popstruct_cli.core.genotypes import Karyotype
-        from popstruct_cli.formats import id_lists
-        from popstruct_cli.methods.chromosomes import on_chromosomes
 
-        journal = job.engine.journal
-        genotypes = replace(self._open(job), karyotype=Karyotype(self.autosome_num, self.all_chromosomes))
-        journal.note(f"Read {genotypes.shape_text}")
+        for path in filter(None, (self.pops, self.keep, self.remove, self.extract, self.exclude)):
+            os.stat(job.reads(path))  # a slip in a name should not cost the reading of a large VCF
+        genotypes = self._open(job)
+        if job.engine.cluster and not in_files(genotypes.calls.source):
+            raise UsageError(
+                "a cluster's workers read a .bed, a .pgen or packed EIGENSTRAT by themselves, and cannot read this "
+                "input; convert it first with `popstruct filter --out PREFIX`"
+            )
         job.facts["read"] = {"samples": genotypes.n_samples, "variants": genotypes.n_variants}
-        samples = genotypes.samples
-        labels = id_lists.default_populations(samples)
-        if self.pops:
-            labels = id_lists.read_populations(job.reads(self.pops), samples, journal)
-        genotypes = replace(genotypes, samples=replace(samples, population=labels))
-        if self.chr:
-            genotypes = journal.keep_variants(genotypes, on_chromosomes(genotypes, self.chr), "outside --chr")
-        if self.extract:
-            listed = id_lists.read_variant_list(job.reads(self.extract), genotypes.variants, journal)
-            genotypes = journal.keep_variants(genotypes, listed, "not in --extract")
-        if self.exclude:
-            listed = id_lists.read_variant_list(job.reads(self.exclude), genotypes.variants, journal)
-            genotypes = journal.keep_variants(genotypes, ~listed, "in --exclude")
-        if self.keep:
-            listed = id_lists.read_sample_list(job.reads(self.keep), genotypes.samples, journal)
-            genotypes = journal.keep_samples(genotypes, listed, "not in --keep")
-        if self.remove:
-            listed = id_lists.read_sample_list(job.reads(self.remove), genotypes.samples, journal)
-            genotypes = journal.keep_samples(genotypes, ~listed, "in --remove")
-        return genotypes
+        karyotype = Karyotype(self.autosome_num or genotypes.karyotype.autosome_count, self.all_chromosomes)
+        genotypes = self._select_variants(replace(genotypes, karyotype=karyotype), job.engine)
+        return self._label_and_select_samples(genotypes, job.engine)
 
     def _open(self, job: Job) -> "Genotypes":
-        from popstruct_cli.formats import plink, stream
+        if not self._inputs:
+            from popstruct_cli.formats.stream import read_stream
 
-        if self.bfile:
-            for path in plink.fileset_paths(self.bfile[0]):
-                job.reads(path)
-            return plink.read_fileset(self.bfile[0], job.engine)
-        if self.genotypes_on_stdin():
-            return stream.read_stream(stdin_head(), sys.stdin.buffer, job.engine)
-        raise PopstructError("standard input does not hold genotypes")
+            return read_stream(stdin_head(), sys.stdin.buffer, job.engine)
+        from popstruct_cli.formats.inputs import input_paths, read_inputs
+
+        name = self._inputs[0][0]
+        paths = [list(map(job.reads, input_paths(name, value))) for _, value in self._inputs]
+        return read_inputs(name, paths, job.engine)
+
+    def _select_variants(self, genotypes: "Genotypes", engine: "Engine") -> "Genotypes":
+        """Every list is matched with the whole input, so that what another option drops is not called unknown."""
+        import numpy as np
+
+        from popstruct_cli.formats.id_lists import read_variant_list
+        from popstruct_cli.methods.chromosomes import on_chromosomes, settle_karyotype
+
+        journal, choices = engine.journal, {}
+        if self.chr is not None:
+            choices["outside --chr"] = on_chromosomes(genotypes, self.chr)
+        if self.extract is not None:
+            choices["not in --extract"] = read_variant_list(self.extract, genotypes.variants, journal)
+        if self.exclude is not None:
+            choices["in --exclude"] = ~read_variant_list(self.exclude, genotypes.variants, journal)
+        genotypes = settle_karyotype(genotypes, engine, np.all(list(choices.values()), axis=0) if choices else None)
+        return _keep_in_turn(genotypes, choices, journal.keep_variants)
+
+    def _label_and_select_samples(self, genotypes: "Genotypes", engine: "Engine") -> "Genotypes":
+        from popstruct_cli.formats.id_lists import default_populations, read_populations, read_sample_list
+
+        journal, samples, choices = engine.journal, genotypes.samples, {}
+        # An .ind has no families: its FIDs are its labels, which a user's table need not repeat.
+        known = replace(samples, fid=samples.iid) if self.eigenstrat else samples
+        labels = default_populations(samples) if self.pops is None else read_populations(self.pops, known, journal)
+        if self.keep is not None:
+            choices["not in --keep"] = read_sample_list(self.keep, known, journal)
+        if self.remove is not None:
+            choices["in --remove"] = ~read_sample_list(self.remove, known, journal)
+        genotypes = replace(genotypes, samples=replace(samples, population=labels))
+        return _keep_in_turn(genotypes, choices, journal.keep_samples)
+
+
+def _keep_in_turn(
+    genotypes: "Genotypes", choices: dict[str, "Mask"], keep: Callable[["Genotypes", "Mask", str], "Genotypes"]
+) -> "Genotypes":
+    """Apply masks over the whole input one after another, each under its reason."""
+    left: Mask | None = None
+    for reason, chosen in choices.items():
+        genotypes = keep(genotypes, chosen if left is None else chosen[left], reason)
+        left = chosen if left is None else left & chosen
+    return genotypes

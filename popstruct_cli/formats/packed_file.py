@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from popstruct_cli.core.arrays import Bytes, Indices
-from popstruct_cli.core.calls import last_byte_mask, row_bytes
+from popstruct_cli.core.calls import CallsInMemory, CallSource, in_files, last_byte_mask, row_bytes
 from popstruct_cli.core.errors import PopstructError
 
 GAP_BYTES = 2**15
@@ -29,13 +29,17 @@ class ByteStore(Protocol):
 
 def read_exactly(descriptor: int, name: str, offset: int, count: int) -> Bytes:
     # Not a memory map, which counts against ulimit -v and is slow on network file systems.
-    buffer, filled = np.empty(count, np.uint8), 0
-    while filled < count:
-        received = os.preadv(descriptor, [buffer[filled:].data], offset + filled)
+    _fill(descriptor, name, offset, (buffer := np.empty(count, np.uint8)).data)
+    return buffer
+
+
+def _fill(descriptor: int, name: str, offset: int, buffer: memoryview) -> None:
+    filled = 0
+    while filled < len(buffer):
+        received = os.preadv(descriptor, [buffer[filled:]], offset + filled)
         if not received:
             raise PopstructError(f"{name} ends at byte {offset + filled:,}; it was cut short or changed during the run")
         filled += received
-    return buffer
 
 
 @dataclass(frozen=True)
@@ -45,9 +49,12 @@ class FileBytes:
     name: str
     path: str
     size: int
+    in_files = True
 
     @classmethod
     def at(cls, name: str) -> "FileBytes":
+        if os.path.exists(name) and not os.path.isfile(name):
+            raise PopstructError(f"{name} is not a regular file, and has to be read more than once")
         return cls(name, os.path.abspath(name), os.path.getsize(name))
 
     def read_at(self, offset: int, count: int) -> Bytes:
@@ -55,17 +62,21 @@ class FileBytes:
             return read_exactly(file.fileno(), self.name, offset, count)
 
 
-@dataclass(frozen=True)
-class StoreSlice:
-    """Part of a store, such as one member of an archive."""
+def head_of(store: ByteStore, count: int) -> bytes:
+    return store.read_at(0, min(count, store.size)).tobytes()
 
-    name: str
-    store: ByteStore
-    offset: int
-    size: int
 
-    def read_at(self, offset: int, count: int) -> Bytes:
-        return self.store.read_at(self.offset + offset, count)
+def read_pieces(store: ByteStore, offset: int, stride: int, width: int, count: int) -> Bytes:
+    """Shape (count, width): pieces that start `stride` bytes apart."""
+    if stride == width:
+        return store.read_at(offset, count * width).reshape(count, width)
+    if not isinstance(store, FileBytes):
+        return np.array([store.read_at(offset + index * stride, width) for index in range(count)])
+    pieces = np.empty((count, width), np.uint8)
+    with open(store.path, "rb", buffering=0) as file:
+        for index, piece in enumerate(pieces):
+            _fill(file.fileno(), store.name, offset + index * stride, piece.data)
+    return pieces
 
 
 def read_rows(store: ByteStore, offset: int, width: int, rows: Indices) -> Bytes:
@@ -91,11 +102,36 @@ class StoredCalls:
     offset: int
     n_samples: int
     n_variants: int
+    padding: int = 0
+    """What every row has in the bits past the last sample."""
+    sample_file: str = "the .fam"
+
+    @property
+    def in_files(self) -> bool:
+        return in_files(self.store)
 
     def read(self, rows: Indices) -> Bytes:
         packed = read_rows(self.store, self.offset, row_bytes(self.n_samples), rows)
         mask = last_byte_mask(self.n_samples)
-        if mask != 0xFF and (packed[:, -1] > mask).any():
+        if mask != 0xFF and (packed[:, -1] & 0xFF - mask != self.padding).any():
+            raise PopstructError(
+                f"{self.store.name} holds calls beyond the {self.n_samples:,} samples of {self.sample_file}; "
+                f"{self.sample_file} has lost a line or more, so its samples would get each other's genotypes"
+            )
+        if self.padding:
             packed = packed.copy()
             packed[:, -1] &= mask
         return packed
+
+
+def stored_calls(
+    store: ByteStore, offset: int, n_samples: int, n_variants: int, sample_file: str = "the .fam"
+) -> CallSource:
+    """Padding that is the same in every row is what some program chose to write. Padding that varies is calls."""
+    width = row_bytes(n_samples)
+    padding = int(store.read_at(offset + width - 1, 1)[0]) & ~last_byte_mask(n_samples)
+    calls = StoredCalls(store, offset, n_samples, n_variants, padding, sample_file)
+    if getattr(store, "in_memory", False) and not padding:
+        return CallsInMemory(calls.read(np.arange(n_variants)), n_samples)
+    calls.read(np.arange(min(n_variants, 1 + 2**18 // width)))  # to refuse now, and not in the middle of the work
+    return calls

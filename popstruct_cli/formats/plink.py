@@ -1,70 +1,106 @@
 """PLINK 1 filesets: .bed, .bim and .fam."""
 
-import codecs
-import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from popstruct_cli.core.arrays import Indices
-from popstruct_cli.core.calls import row_bytes
+from popstruct_cli.core.calls import CallSource, row_bytes
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.core.samples import Samples, strings
 from popstruct_cli.core.text import TextColumn, encode
-from popstruct_cli.core.variants import Variants, number_contigs
+from popstruct_cli.core.variants import Variants
 from popstruct_cli.engine.passes import Engine, even_spans, packed_calls
-from popstruct_cli.formats.packed_file import ByteStore, FileBytes, StoredCalls
-from popstruct_cli.kernels.text import format_integers, join_fields, parse_integers, run_starts, split_fields
+from popstruct_cli.formats.assembly import Fileset, assemble
+from popstruct_cli.formats.fields import (
+    BYTES_PER_SAMPLE,
+    BYTES_PER_VARIANT,
+    Fields,
+    require_distinct,
+    split_table,
+    variants_of,
+)
+from popstruct_cli.formats.inflow import Inflow, open_inflow
+from popstruct_cli.formats.packed_file import ByteStore, FileBytes, head_of, stored_calls
+from popstruct_cli.formats.prefixes import paths_of
+from popstruct_cli.formats.signatures import HEAD_BYTES, looks_like
+from popstruct_cli.formats.transposed import transposed_calls
+from popstruct_cli.kernels.text import format_integers, join_fields
 
 SUFFIXES = ".fam", ".bim", ".bed"
 BED_MAGIC = b"\x6c\x1b\x01"
+SAMPLE_MAJOR_MAGIC = b"\x6c\x1b\x00"
+FAM_LAYOUT = "FID, IID, father, mother, sex and phenotype"
+BIM_LAYOUT = "chromosome, ID, cM, position and two alleles"
 
 
 def fileset_paths(prefix: str) -> list[str]:
-    if prefix.endswith(SUFFIXES) and not os.path.exists(f"{prefix}.bed"):
-        prefix = prefix[:-4]
-    return [prefix + suffix for suffix in SUFFIXES]
+    return paths_of(prefix, "--bfile")
 
 
 def read_fileset(prefix: str, engine: Engine) -> Genotypes:
-    fam, bim, bed = map(FileBytes.at, fileset_paths(prefix))
-    return read_parts(fam, bim, bed, engine)
+    return assemble([open_fileset(fileset_paths(prefix), engine)], engine)
 
 
-def read_parts(fam: ByteStore, bim: ByteStore, bed: ByteStore, engine: Engine) -> Genotypes:
-    samples, variants = _read_fam(fam), _read_bim(bim)
-    if bed.read_at(0, min(3, bed.size)).tobytes() != BED_MAGIC:
-        raise PopstructError(f"{bed.name} is not a PLINK .bed")
-    expected = 3 + len(variants) * row_bytes(len(samples))
+def open_fileset(paths: Sequence[str], engine: Engine) -> Fileset:
+    fam, bim, bed = paths
+    with open_inflow(fam, engine) as inflow:
+        samples = read_fam(inflow)
+    with open_inflow(bim, engine) as inflow:
+        variants = read_bim(inflow)
+    return Fileset(fam, samples, variants, bed_calls(FileBytes.at(bed), len(samples), len(variants), fam, bim, engine))
+
+
+def read_fam(inflow: Inflow) -> Samples:
+    text = inflow.text(BYTES_PER_SAMPLE)
+    return samples_of_fam(split_table(text, inflow.name, "samples", (5, 6), FAM_LAYOUT, inflow.engine.resources))
+
+
+def samples_of_fam(fields: Fields) -> Samples:
+    columns = [*fields.columns, TextColumn.repeat("-9", len(fields))]
+    fid, iid, father, mother, sex, phenotype = (strings(column.tolist()) for column in columns[:6])
+    return require_distinct(Samples(fid, iid, father, mother, sex, phenotype), fields.name, fields.line)
+
+
+def read_bim(inflow: Inflow, widths: Sequence[int] = (5, 6)) -> Variants:
+    """Five columns have no cM, and four, as in a .map, no alleles."""
+    resources = inflow.engine.resources
+    fields = split_table(inflow.text(BYTES_PER_VARIANT), inflow.name, "variants", widths, BIM_LAYOUT, resources)
+    columns = list(fields.columns)
+    if len(columns) == 4:
+        columns += [TextColumn.repeat("0", len(fields))] * 2
+    elif len(columns) == 5:
+        if len(allele := columns[3][len(fields) - 1]) > 1 and allele.isdecimal():
+            raise PopstructError(f"{fields.place(len(fields) - 1)}: 5 columns, with {allele} in place of an allele")
+        columns.insert(2, TextColumn.repeat("0", len(fields)))
+    return variants_of(columns, fields.place, resources)
+
+
+def bed_calls(bed: ByteStore, n_samples: int, n_variants: int, fam: str, bim: str, engine: Engine) -> CallSource:
+    """`fam` and `bim` are the names of the files that the counts came from."""
+    head = head_of(bed, HEAD_BYTES)
+    if not head.startswith((BED_MAGIC, SAMPLE_MAJOR_MAGIC)):
+        raise PopstructError(f"{bed.name} is not a PLINK .bed; it looks like {looks_like(head)}")
+    by_variant = head.startswith(BED_MAGIC)
+    expected = len(BED_MAGIC) + (n_variants * row_bytes(n_samples) if by_variant else n_samples * row_bytes(n_variants))
     if bed.size != expected:
         raise PopstructError(
-            f"{bed.name} has {bed.size:,} bytes, but {len(samples):,} samples ({fam.name}) and {len(variants):,} "
-            f"variants ({bim.name}) need {expected:,}; it is cut short, or the three files do not belong together"
+            f"{bed.name} has {bed.size:,} bytes, but {n_samples:,} samples ({fam}) and {n_variants:,} "
+            f"variants ({bim}) need {expected:,}; it is cut short, or the three files do not belong together"
         )
-    return Genotypes.of(samples, variants, StoredCalls(bed, 3, len(samples), len(variants)))
-
-
-def _read_columns(store: ByteStore) -> list[TextColumn]:
-    text = store.read_at(0, store.size).tobytes()
-    columns, bad_offset = split_fields(text, len(codecs.BOM_UTF8) * text.startswith(codecs.BOM_UTF8), 6)
-    if bad_offset >= 0:
-        line = text.count(b"\n", 0, bad_offset) + 1
-        raise PopstructError(f"{store.name}, line {line}: expected 6 columns")
-    return columns
-
-
-def _read_fam(store: ByteStore) -> Samples:
-    fid, iid, father, mother, sex, phenotype = (strings(column.tolist()) for column in _read_columns(store))
-    return Samples(fid, iid, father, mother, sex, phenotype)
-
-
-def _read_bim(store: ByteStore) -> Variants:
-    chromosome, ids, centimorgans, position, allele1, allele2 = _read_columns(store)
-    starts: Indices = run_starts(chromosome)
-    names, numbers = number_contigs(chromosome.take(starts).tolist())
-    contig = np.repeat(numbers, np.diff(starts, append=len(chromosome)))
-    return Variants(names, contig, parse_integers(position), ids, centimorgans, allele1, allele2)
+    if not by_variant:
+        return transposed_calls(bed, len(BED_MAGIC), row_bytes(n_variants), n_samples, n_variants, engine)
+    calls = stored_calls(bed, len(BED_MAGIC), n_samples, n_variants, fam)
+    if n_samples % 4 != 1 and n_variants >= 200:
+        # A line too many in the .fam reads the padding, which is zeros, as a sample.
+        rows = np.arange(min(n_variants, 2**18 // row_bytes(n_samples) + 200))
+        packed = calls.read(rows)
+        if not (packed[:, -1] >> 2 * ((n_samples - 1) % 4)).any() and (packed[:, 0] & 3).any():
+            engine.journal.warn(
+                f"the last sample of {fam} has two copies of allele 1 at each of the first {len(rows):,} variants, "
+                "as it would if the file had a line too many"
+            )
+    return calls
 
 
 def fam_chunks(samples: Samples) -> Iterator[bytes]:

@@ -19,28 +19,34 @@ def _view(buffer: bytes) -> Bytes:
     return np.frombuffer(buffer, np.uint8)
 
 
-def split_fields(text: bytes, start: int, n_columns: int) -> tuple[list[TextColumn], int]:
+def split_fields(text: bytes, start: int, n_columns: int, or_more: bool = False) -> tuple[list[TextColumn], int]:
     """Split the lines from byte `start` on at white space, passing over blank lines.
 
     Also returns the offset of the first line with another number of fields or an oversized field, or -1.
+    With `or_more`, further fields are passed over.
     """
-    spans = np.empty((n_columns, _count_lines(_view(text))), np.int64)
-    n_rows = _split_fields(_view(text), start, spans)
+    spans = np.empty((n_columns, 1 + min(count_line_ends(text), len(text) // (2 * n_columns) + 1)), np.int64)
+    n_rows = _split_fields(_view(text), start, or_more, spans)
     if n_rows < 0:
         return [], -1 - n_rows
     return [TextColumn(text, column[:n_rows]) for column in spans], -1
 
 
+def count_line_ends(text: bytes, stop: int | None = None) -> int:
+    """A line ends with a line feed, a carriage return, or the two together."""
+    return _count_line_ends(_view(text)[:stop])
+
+
 @kernel
-def _count_lines(text: Bytes) -> int:
-    lines = 2
+def _count_line_ends(text: Bytes) -> int:
+    count = 0
     for index in range(len(text) - 1):
-        lines += ((text[index] == LINE_FEED) | (text[index] == RETURN)) & (text[index + 1] != LINE_FEED)
-    return lines
+        count += (text[index] == LINE_FEED) | (text[index] == RETURN) & (text[index + 1] != LINE_FEED)
+    return count + (len(text) > 0 and (text[len(text) - 1] == LINE_FEED or text[len(text) - 1] == RETURN))
 
 
 @helper
-def _field_end(text: Bytes, at: int) -> int:
+def field_end(text: Bytes, at: int) -> int:
     """The first byte from `at` on that is white space or a control character, found eight bytes at a time."""
     while True:
         word = row_word(text, at)
@@ -51,11 +57,11 @@ def _field_end(text: Bytes, at: int) -> int:
 
 
 @kernel
-def _split_fields(text: Bytes, at: int, spans: Indices) -> int:
+def _split_fields(text: Bytes, at: int, or_more: int, spans: Indices) -> int:
     row, column, line_start = 0, 0, at
     while at <= len(text):
-        end = _field_end(text, at)
-        if end > at:
+        end = field_end(text, at)
+        if end > at and not (or_more and column == len(spans)):
             if column == len(spans) or end - at > MAX_FIELD_BYTES:
                 return -1 - line_start
             spans[column, row] = at << LENGTH_BITS | end - at
@@ -188,3 +194,34 @@ def _find_fields(
             slots[slot] = row
     for row in range(len(spans)):
         found[row] = slots[_slot_of(text, spans[row], known_text, known_spans, slots)]
+
+
+def count_byte(column: TextColumn, byte: int) -> Indices:
+    """How often each field holds this byte."""
+    counts = np.zeros(len(column), np.int64)
+    _count_byte(_view(column.buffer), np.ascontiguousarray(column.spans), byte, counts)
+    return counts
+
+
+@kernel
+def _count_byte(text: Bytes, spans: Indices, byte: int, counts: Indices) -> None:
+    for row in range(len(spans)):
+        start = spans[row] >> LENGTH_BITS
+        for index in range(start, start + (spans[row] & MAX_FIELD_BYTES)):
+            counts[row] += text[index] == byte
+
+
+def eigensoft_hash(column: TextColumn) -> int:
+    """The hash of a list of IDs in the header of a packed EIGENSTRAT file."""
+    return _eigensoft_hash(_view(column.buffer), np.ascontiguousarray(column.spans))
+
+
+@kernel
+def _eigensoft_hash(text: Bytes, spans: Indices) -> int:
+    of_all = 0
+    for span in spans:
+        start, of_one = span >> LENGTH_BITS, 0
+        for index in range(start, start + (span & MAX_FIELD_BYTES)):
+            of_one = 23 * of_one + np.int8(text[index]) & 0xFFFFFFFF
+        of_all = 17 * of_all & 0xFFFFFFFF ^ of_one
+    return of_all

@@ -1,0 +1,17 @@
+"""How large an input may be. The manual states the same figures."""
+
+from popstruct_cli.core.errors import PopstructError
+
+MOST = {"samples": 10**7, "variants": 10**9}
+MAX_POSITION = 10**12
+MAX_LINE_BYTES = 2**28
+"""Of a line of text, a BCF record or a VCF header."""
+MAX_MEMBERS = 64
+
+
+def require_count(count: int, kind: str, name: str) -> None:
+    """`kind` is "samples" or "variants"."""
+    if not count:
+        raise PopstructError(f"{name} holds no {kind}")
+    if count > MOST[kind]:
+        raise PopstructError(f"{name} has {count:,} {kind}, and the limit is {MOST[kind]:,}")
