@@ -24,9 +24,12 @@ def empty_planes(n_samples: int, n_groups: int) -> Indices:
     return words[start : start + size].reshape(n_samples, n_groups, GROUP_WORDS)
 
 
-def fill_planes(packed: Bytes, planes: Indices, first_group: int = 0) -> None:
-    """Write the variants of `packed` from `first_group` on. The rest of the last group becomes missing calls."""
-    _fill_planes(packed, planes, first_group, np.empty((PLANE_WORDS, 64, LANES), np.int64))
+def fill_planes(packed: Bytes, planes: Indices, first_group: int = 0, first_column: int = 0) -> None:
+    """Write the variants of `packed` from `first_group` on. The rest of the last group becomes missing calls.
+
+    The samples are those from `first_column` on, which must be a multiple of 4.
+    """
+    _fill_planes(packed, planes, first_group, first_column, np.empty((PLANE_WORDS, 64, LANES), np.int64))
 
 
 @helper
@@ -53,11 +56,11 @@ def _load_squares(packed: Bytes, first_variant: int, first_byte: int, squares: I
 
 
 @kernel
-def _fill_planes(packed: Bytes, planes: Indices, first_group: int, squares: Indices) -> None:
+def _fill_planes(packed: Bytes, planes: Indices, first_group: int, first_column: int, squares: Indices) -> None:
     # A word from each of 64 variants is a square of bits. Transposed, its rows are the low and high bits of 32 samples.
     for first_sample in range(0, len(planes), 32 * LANES):
         for group in range((len(packed) + GROUP - 1) // GROUP):
-            _load_squares(packed, GROUP * group, first_sample // 4, squares)
+            _load_squares(packed, GROUP * group, (first_column + first_sample) // 4, squares)
             _swap_quadrants(squares, 32, 0x00000000FFFFFFFF)
             _swap_quadrants(squares, 16, 0x0000FFFF0000FFFF)
             _swap_quadrants(squares, 8, 0x00FF00FF00FF00FF)

@@ -17,6 +17,7 @@ SUBSAMPLING = 4
 """`weigh_pairs` counts lone heterozygotes in only one group of this many."""
 STRIP = 32
 """Samples whose planes for one step stay in the first-level cache."""
+COLUMN_BITS = np.uint32(1) << np.arange(STRIP, dtype=np.uint32)
 
 
 @helper
@@ -66,8 +67,8 @@ def count_pairs(
 
 
 @kernel
-def weigh_pairs(planes: Indices, first_row: int, weights: Floats, limit: float, scores: Singles) -> int:
-    """Add one step's counts, times `weights`, to the scores that are below `limit`. Returns how many still are.
+def weigh_pairs(planes: Indices, first_row: int, weights: Floats, scores: Singles) -> int:
+    """Add one step's counts, times `weights`, to the scores that are negative. Returns how many still are.
 
     The weights are for opposite homozygotes, shared heterozygotes and lone heterozygotes. scores[strip, row, column]
     belongs to samples first_row + row and STRIP × strip + column.
@@ -75,9 +76,9 @@ def weigh_pairs(planes: Indices, first_row: int, weights: Floats, limit: float, 
     stride, remaining = STEP_GROUPS * GROUP_WORDS, 0
     for strip in range(len(scores)):
         for row in range(scores.shape[1]):
-            score, open_pairs = scores[strip, row], 0
-            for column in range(STRIP):
-                open_pairs |= np.int64(score[column] < limit) << column
+            score = scores[strip, row]
+            signs = simd.reinterpret(simd.load(score, 0, 32), np.int32) >> 31
+            open_pairs = np.int64(simd.total(simd.reinterpret(signs, np.uint32) & simd.load(COLUMN_BITS, 0, 32)))
             while open_pairs:
                 column = simd.trailing_zeros(open_pairs)
                 open_pairs &= open_pairs - 1
@@ -93,5 +94,5 @@ def weigh_pairs(planes: Indices, first_row: int, weights: Floats, limit: float, 
                         opposite += _bits(_opposite(planes, one + offset, other + offset))
                         both += _bits(_shared(planes, one + offset, HETEROZYGOUS, other + offset, HETEROZYGOUS))
                 score[column] += weights[0] * _total(opposite) + weights[1] * _total(both) + weights[2] * _total(lone)
-                remaining += score[column] < limit
+                remaining += score[column] < 0
     return remaining

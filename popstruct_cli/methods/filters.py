@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from popstruct_cli.core.arrays import Mask
+from popstruct_cli.core.arrays import Floats, Mask
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.core.regions import Regions
 from popstruct_cli.core.variants import contig_key
@@ -105,8 +105,8 @@ def _judge_frequencies(tally: Tally, settings: FilterSettings, engine: Engine) -
     if settings.hwe:
         balanced = in_equilibrium(tally.genotype_classes(), settings.hwe, engine)
         verdicts.append((balanced, f"Hardy-Weinberg p-value below --hwe {settings.hwe:g}"))
-    minor, alleles = tally.minor_alleles()
-    frequency = np.divide(minor, alleles, out=np.full(len(minor), 0.5), where=alleles > 0)
+    copies, alleles = tally.allele_counts()
+    frequency = _minor_frequency(copies, alleles)
     if settings.maf:
         common = frequency >= settings.maf * (1 - EPSILON)
         verdicts.append((common, f"minor allele frequency below --maf {settings.maf:g}"))
@@ -114,8 +114,16 @@ def _judge_frequencies(tally: Tally, settings: FilterSettings, engine: Engine) -
         rare = frequency <= settings.max_maf * (1 + EPSILON)
         verdicts.append((rare, f"minor allele frequency above --max-maf {settings.max_maf:g}"))
     if settings.mac:
-        verdicts.append((minor >= settings.mac, f"minor allele count below --mac {settings.mac}"))
+        seen = np.minimum(copies, alleles - copies) >= settings.mac
+        verdicts.append((seen, f"minor allele count below --mac {settings.mac}"))
     return verdicts
+
+
+def _minor_frequency(copies: Floats, alleles: Floats) -> Floats:
+    """One half without calls. The arithmetic is plink2's, since its rounding outweighs EPSILON at tiny thresholds."""
+    frequency = (alleles - copies) * (1 / np.maximum(alleles, 1))
+    frequency[alleles == 0] = 0.5
+    return np.minimum(frequency, 1 - frequency)
 
 
 def in_regions(genotypes: Genotypes, regions: Regions, engine: Engine) -> Mask:

@@ -53,33 +53,18 @@ def kinship_pairs(
     bytes_per_pair, least_room = 96 + 16 * engine.resources.threads, engine.resources.threads * group_bytes(genotypes)
     engine.resources.require(3 * max(least_room, bytes_per_pair * n_samples), "kinship")
     plan = plan_screen(genotypes, threshold, quiet, seed) if screen and threshold is not None else None
-    bands = screen_pairs(genotypes, plan, engine) if plan else [Candidates(slice(0, n_samples), None)]
-    room = engine.resources.free() / 3
-    batch_size = max(n_samples, min(int(room / bytes_per_pair), max(BATCH_PAIRS, BATCH_ROWS * n_samples)))
-    total = sum(
-        _pairs_before(band.rows.stop) - _pairs_before(band.rows.start) if band.pairs is None else len(band.pairs)
-        for band in bands
-    )
-    with engine.journal.progress("Comparing pairs", total) as advance:
-        for codes in _in_batches(_codes(bands, n_samples), batch_size):
-            later, earlier = np.divmod(codes, n_samples)
-            kinship = king_robust(pair_counts(genotypes, later, earlier, quiet, room))
-            kept = slice(None) if threshold is None else kinship >= threshold
-            advance(len(codes))
-            yield Pairs(later[kept], earlier[kept], kinship[kept])
-
-
-def _pairs_before(sample: int) -> int:
-    return sample * (sample - 1) // 2
-
-
-def _codes(bands: Iterable[Candidates], n_samples: int) -> Iterator[Indices]:
-    """The candidates' codes in ascending order, at most `n_samples` at a time."""
-    for band in bands:
-        if band.pairs is None:
-            yield from (np.arange(row * n_samples, row * n_samples + row) for row in np.r_[band.rows])
-        else:
-            yield from (band.pairs[start : start + n_samples] for start in range(0, len(band.pairs), n_samples))
+    everybody = slice(0, n_samples)
+    with engine.journal.progress("Comparing pairs", n_samples * (n_samples - 1) // 2) as advance:
+        unscreened = [[Candidates(everybody, np.empty(0, np.int64), [everybody])]]
+        for bands in screen_pairs(genotypes, plan, quiet, advance) if plan else unscreened:
+            room = engine.resources.free() / 3
+            size = max(n_samples, min(int(room / bytes_per_pair), max(BATCH_PAIRS, BATCH_ROWS * n_samples)))
+            for codes in _in_batches((part for band in bands for part in band.codes(n_samples)), size):
+                later, earlier = np.divmod(codes, n_samples)
+                kinship = king_robust(pair_counts(genotypes, later, earlier, quiet, room))
+                kept = slice(None) if threshold is None else kinship >= threshold
+                advance(len(codes))
+                yield Pairs(later[kept], earlier[kept], kinship[kept])
 
 
 def _in_batches(parts: Iterable[Indices], size: int) -> Iterator[Indices]:

@@ -11,6 +11,7 @@ product is at most 1.
 """
 
 import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -37,6 +38,8 @@ RISK = 1e-15
 STEP = STEP_GROUPS * GROUP
 PILOT_SAMPLES, PILOT_VARIANTS = 48, 32768
 STAKES = np.geomspace(0.01, 0.9, 24)
+STEP_OVERHEAD = 0.02
+"""What a step costs for pairs that are already ruled out, as a share of comparing them."""
 SMALLEST_TILE, LARGEST_TILE = 128, 8192
 FEWEST_SAMPLES = 200
 """With fewer, the pilot would take as long as comparing every pair."""
@@ -49,7 +52,6 @@ class Screen:
     weights: Floats
     """log(1 + s·u) for opposite homozygotes, shared heterozygotes and lone heterozygotes."""
     draws: Indices
-    risk: float = RISK
 
 
 @dataclass(frozen=True)
@@ -57,8 +59,20 @@ class Candidates:
     """The pairs that are not ruled out, of some samples with those before them."""
 
     rows: slice
-    pairs: Indices | None
-    """Ascending codes, later sample × samples + earlier sample. None stands for all pairs."""
+    pairs: Indices
+    """Ascending codes: later sample × samples + earlier sample."""
+    whole: Sequence[slice]
+    """Runs of earlier samples whose pairs are all candidates, and are not among `pairs`."""
+
+    def codes(self, n_samples: int) -> Iterator[Indices]:
+        """All of them in ascending order, at most `n_samples` at a time."""
+        if not self.whole:
+            yield from (self.pairs[span] for span in even_spans(len(self.pairs), n_samples))
+            return
+        for row in range(self.rows.start, self.rows.stop):
+            start, stop = np.searchsorted(self.pairs, [row * n_samples, (row + 1) * n_samples])
+            runs = [row * n_samples + np.arange(run.start, min(run.stop, row)) for run in self.whole]
+            yield np.sort(np.concatenate([self.pairs[start:stop], *runs]), kind="stable")
 
 
 def log_factors(threshold: float, stake: float) -> Floats:
@@ -89,25 +103,38 @@ def plan_screen(genotypes: Genotypes, threshold: float, engine: Engine, seed: in
     return Screen(factors[best], random.integers(n_variants, size=STEP * math.ceil(n_draws / STEP)))
 
 
-def screen_pairs(genotypes: Genotypes, screen: Screen, engine: Engine) -> list[Candidates]:
-    """The candidates of each band of samples. Where they are too many to store, all of a band's pairs are."""
+def screen_pairs(
+    genotypes: Genotypes, screen: Screen, engine: Engine, advance: Callable[[int], None]
+) -> Iterator[list[Candidates]]:
+    """The candidates of each band of samples, as many bands at a time as memory holds.
+
+    `advance` is told of the pairs that are ruled out.
+    """
+    n_samples = genotypes.n_samples
     drawn, draws = np.unique(screen.draws, return_inverse=True)
-    held = engine.hold(genotypes.take_variants(drawn)).calls
-    calls = CallView(held.source, held.rows[draws], held.columns)
-    bands = even_spans(genotypes.n_samples, _tile_size(calls, engine))
-    tiles = [(rows, columns) for rows in bands for columns in bands if columns.start <= rows.start]
-    room = engine.resources.free() / 8
-    task = partial(screen_tile, calls, screen.weights, -math.log(screen.risk), genotypes.n_variants)
-    candidates, parts = [], []
-    for pairs, (rows, columns) in zip(engine.map(task, tiles, "Screening pairs"), tiles, strict=True):
-        fits = pairs is not None and pairs.nbytes < room
-        parts.append(pairs if fits else None)
-        room -= parts[-1].nbytes if parts[-1] is not None else 0
-        if rows == columns:
-            stored = [part for part in parts if part is not None]
-            candidates.append(Candidates(rows, np.sort(np.concatenate(stored)) if len(stored) == len(parts) else None))
-            parts = []
-    return candidates
+    # Read in the file's order, then arranged in the order of the draws.
+    calls = engine.hold(engine.hold(genotypes.take_variants(drawn)).take_variants(draws)).calls
+    task = partial(screen_tile, calls, screen.weights, math.log(RISK), genotypes.n_variants)
+    bands, room = even_spans(n_samples, _tile_size(calls, engine)), engine.resources.free() / 16
+    done = 0
+    while done < len(bands):
+        tiles = [(rows, columns) for rows in bands[done:] for columns in bands if columns.start <= rows.start]
+        found, stored = list[Candidates](), 0
+        parts, whole = [np.empty(0, np.int64)], list[slice]()
+        for (rows, columns), pairs in zip(tiles, engine.spread(task, tiles, "Screening pairs", calls), strict=True):
+            if pairs is None or stored + pairs.nbytes > 2 * room:
+                whole.append(columns)
+            else:
+                parts.append(pairs)
+                stored += pairs.nbytes
+                advance(int(np.clip(np.r_[rows] - columns.start, 0, columns.stop - columns.start).sum()) - len(pairs))
+            if rows == columns:
+                found.append(Candidates(rows, np.sort(np.concatenate(parts)), whole))
+                parts, whole = parts[:1], []
+                if stored > room:
+                    break
+        done += len(found)
+        yield found
 
 
 def _tile_size(calls: CallView, engine: Engine) -> int:
@@ -115,9 +142,9 @@ def _tile_size(calls: CallView, engine: Engine) -> int:
     threads, n_samples = engine.resources.threads, len(calls.columns)
 
     def bytes_needed(size: int) -> int:
-        # Scores, a mask of them and the results that wait; the planes; a group of variants as it is read.
-        planes = 2 * size * (8 * GROUP_WORDS * STEP_GROUPS + GROUP)
-        return threads * (8 * size**2 + planes + 2 * GROUP * row_bytes(calls.source.n_samples))
+        # The scores and what is made of them, the planes, and a group of variants as it is read.
+        planes = 2 * size * 8 * GROUP_WORDS * STEP_GROUPS
+        return threads * (10 * size**2 + planes + 3 * GROUP * row_bytes(calls.source.n_samples))
 
     engine.resources.require(1.5 * bytes_needed(SMALLEST_TILE), "screening pairs for kinship")
     size, free = int(np.clip(n_samples / math.sqrt(16 * threads), 512, LARGEST_TILE)), engine.resources.free()
@@ -126,30 +153,28 @@ def _tile_size(calls: CallView, engine: Engine) -> int:
     return max(size // STRIP * STRIP, SMALLEST_TILE)
 
 
-def screen_tile(draws: CallView, weights: Floats, limit: float, n_variants: int, tile: Tile) -> Indices | None:
-    """The codes of the tile's pairs whose score stays below `limit`, or None if there are too many to hand back."""
+def screen_tile(draws: CallView, weights: Floats, log_risk: float, n_variants: int, tile: Tile) -> Indices | None:
+    """The codes of the tile's pairs that are not ruled out, or None if there are too many to hand back."""
     rows, columns = tile
-    samples = np.r_[columns] if rows == columns else np.r_[columns, rows]
-    calls = CallView(draws.source, draws.rows, draws.columns[samples])
-    scores = _starting_scores(tile)
-    planes, remaining = empty_planes(len(samples), STEP_GROUPS), scores.size
-    for step in range(0, len(calls.rows), STEP):
+    scores = _starting_scores(tile, log_risk)
+    first_row = 0 if rows == columns else columns.stop - columns.start
+    planes, remaining = empty_planes(first_row + rows.stop - rows.start, STEP_GROUPS), scores.size
+    for step in range(0, len(draws.rows), STEP):
         for group in range(STEP_GROUPS):
-            start = step + GROUP * group
-            fill_planes(read_block(calls, slice(start, start + GROUP)).packed, planes, group)
-        remaining = weigh_pairs(planes, len(samples) - scores.shape[1], weights, limit, scores)
-        if remaining * n_variants < STEP * scores.size / 32:  # another step would cost more than it could save
+            packed = read_block(draws, slice(step + GROUP * group, step + GROUP * (group + 1))).packed
+            fill_planes(packed, planes[:first_row], group, columns.start)
+            fill_planes(packed, planes[first_row:], group, rows.start)
+        remaining = weigh_pairs(planes, first_row, weights, scores)
+        if remaining * n_variants < STEP * scores.size * STEP_OVERHEAD:
             break
-    if remaining > scores.size / 32:
+    if remaining > scores.size / 16:
         return None
-    strip, row, column = np.unravel_index(np.flatnonzero(scores < np.float64(limit)), scores.shape)
+    strip, row, column = np.unravel_index(np.flatnonzero(scores < 0), scores.shape)
     return (rows.start + row) * len(draws.columns) + columns.start + STRIP * strip + column
 
 
-def _starting_scores(tile: Tile) -> Singles:
-    """0 for each pair whose row comes after its column, and infinity elsewhere."""
+def _starting_scores(tile: Tile, log_risk: float) -> Singles:
+    """A score is the logarithm of the product times the risk. It is 0, ruled out, for what is not a pair."""
     rows, columns = tile
-    column = columns.start + np.arange(-(-(columns.stop - columns.start) // STRIP) * STRIP).reshape(-1, 1, STRIP)
-    if rows != columns:
-        return np.zeros((len(column), rows.stop - rows.start, STRIP), np.float32)
-    return np.where(column < np.r_[rows][:, None], np.float32(0), np.float32(np.inf))
+    column = np.arange(columns.start, columns.stop + (columns.start - columns.stop) % STRIP).reshape(-1, 1, STRIP)
+    return np.where(column < np.r_[rows][:, None], np.float32(log_risk), np.float32(0))

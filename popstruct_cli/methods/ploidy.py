@@ -65,15 +65,15 @@ class Tally:
         missing[self.y], possible[self.y] = self.males_on_y.missing, self.males_on_y.by_code.sum(axis=1)
         return missing, possible
 
-    def minor_alleles(self) -> tuple[Floats, Floats]:
-        """The copies of each variant's rarer allele, and of both."""
+    def allele_counts(self) -> tuple[Floats, Floats]:
+        """The copies of each variant's allele 1, and of both alleles."""
         copies, alleles = self.everybody.copies.astype(np.float64), 2.0 * self.everybody.called
         copies[self.x] -= self.males_on_x.copies / 2
         alleles[self.x] -= self.males_on_x.called
         copies[self.y], alleles[self.y] = self.males_on_y.copies / 2, self.males_on_y.called
         copies[self.mitochondrial] /= 2
         alleles[self.mitochondrial] /= 2
-        return np.minimum(copies, alleles - copies), alleles
+        return copies, alleles
 
     def genotype_classes(self) -> Array:
         """The counts that `in_equilibrium` tests. Y and the mitochondrion have none, so they pass."""
