@@ -189,9 +189,8 @@ def _text_calls(inflow: Inflow, shape: _Shape) -> CallSource:
         fields = split_rows(text, 0, 1, inflow.name, "the calls should have no separators", n_lines)
         lines = fields.columns[0]
         if len(wrong := np.flatnonzero(lines.lengths != n_samples)):
-            raise PopstructError(
-                f"{fields.place(wrong[0])}: {lines.lengths[wrong[0]]:,} calls, but {shape.ind} lists {n_samples:,} samples"
-            )
+            place, width = fields.place(wrong[0]), lines.lengths[wrong[0]]
+            raise PopstructError(f"{place}: {width:,} calls, but {shape.ind} lists {n_samples:,} samples")
         copies, bad_row = parse_digits(lines, n_samples)
         if bad_row >= 0:
             raise PopstructError(f"{fields.place(bad_row)}: {lines[bad_row].lstrip('0129')[0]!r} is not 0, 1, 2 or 9")

@@ -27,10 +27,11 @@ SEX_CODES = {"M", "F", "U"}
 LEAST_POPULATION = 5
 
 
-def read_sample_list(path: str, samples: Samples, journal: Journal) -> Mask:
-    """Which samples a file names, by IID or by FID and IID."""
+def read_sample_list(path: str, samples: Samples, journal: Journal, rows: list[Row] | None = None) -> Mask:
+    """Which samples a file names, by IID or by FID and IID. Give its `rows` if they have been read already."""
     listed = np.zeros(len(samples), np.bool_)
-    listed[[sample for sample, _ in read_sample_rows(path, samples, journal, labelled=False).matched]] = True
+    table = read_sample_rows(path, samples, journal, labelled=False, rows=rows)
+    listed[[sample for sample, _ in table.matched]] = True
     return listed
 
 
@@ -42,7 +43,7 @@ def read_populations(path: str, samples: Samples, journal: Journal) -> Strings:
         journal.note(
             f"Labels are the column {cell(table.header, column)} of {path}; title another `population` to use it"
         )
-    labels, lines = strings([""] * len(samples)), {}
+    labels, lines = strings([""] * len(samples)), dict[int, int]()
     for sample, row in table.matched:
         if not (label := _label(row, column, table.header, path)):
             continue

@@ -147,7 +147,7 @@ def map_in_batches(task: Callable[[Item], Result], items: Iterator[Item], engine
 def _refusing_damage(chunks: Iterator[bytes], name: str, *errors: type[Exception]) -> Iterator[bytes]:
     try:
         yield from chunks
-    except (EOFError, zlib.error, gzip.BadGzipFile, *errors) as error:  # type: ignore[misc]
+    except (EOFError, zlib.error, gzip.BadGzipFile, *errors) as error:
         raise PopstructError(f"{name} is cut short or damaged: {error}") from error
 
 

@@ -80,10 +80,10 @@ def _count_dosages(store: FileBytes, n_variants: int, control: int) -> int:
     blocks = even_spans(n_variants, BLOCK_VARIANTS)
     offset, count = HEADER.size + 8 * len(blocks), 0
     for size in (block.stop - block.start for block in blocks):
-        count += np.count_nonzero(store.read_at(offset, size) & DOSAGE_BITS)
+        count += int(np.count_nonzero(store.read_at(offset, size) & DOSAGE_BITS))
         # A type, a length and an allele count for each variant, and perhaps a bit.
         offset += size * (2 + (control & 3) + (control >> 4 & 3)) + (control >> 6 == 3) * -(-size // 8)
-    return int(count)
+    return count
 
 
 @dataclass(frozen=True, eq=False)

@@ -93,9 +93,11 @@ class SampleRows:
     """Each row that names a sample, after that sample's index."""
 
 
-def read_sample_rows(path: str, samples: Samples, journal: Journal, labelled: bool) -> SampleRows:
+def read_sample_rows(
+    path: str, samples: Samples, journal: Journal, labelled: bool, rows: list[Row] | None = None
+) -> SampleRows:
     """`labelled` rows have a label beside their IDs."""
-    index, rows = SampleIndex(samples), read_rows(path)
+    index, rows = SampleIndex(samples), read_rows(path) if rows is None else rows
     if len(rows) == 1 and not labelled and _lists_across(rows[0], index):
         rows = [Row(rows[0].line, [name]) for name in rows[0].fields]
     if header := _find_header(rows, index):
@@ -129,7 +131,7 @@ def read_sample_rows(path: str, samples: Samples, journal: Journal, labelled: bo
 def report_unknown(
     path: str, kind: str, n_matched: int, n_unknown: int, unknown: list[str], known: str, journal: Journal
 ) -> None:
-    """Refuse a list that matches nothing, and warn of one that matches in part. `unknown` need only be the first few."""
+    """Refuse a list that matches nothing, and warn of one that matches in part. `unknown` has the first few IDs."""
     shown = ", ".join(name[:60] for name in unknown[:3]) + (", ..." if n_unknown > 3 else "")
     if not n_matched:
         listed = f"it has {shown}" if n_unknown else "it is empty"
