@@ -1,9 +1,11 @@
 """The simulate commands, as users run them."""
 
 import json
+import subprocess
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 from popstruct_cli.core.errors import UsageError
@@ -12,7 +14,7 @@ from popstruct_cli.kernels.calls import unpack
 from popstruct_cli.simulate.admixed import Admixed
 from popstruct_cli.simulate.split import Split
 from popstruct_cli.simulate.unlinked import Snps
-from tests.support import popstruct, read_copies, read_table, refusal, shell
+from tests.support import PROGRAM, popstruct, read_copies, read_table, refusal, shell
 
 GROWTH_AND_PULSE = """\
 time_units: years
@@ -268,3 +270,22 @@ def test_impossible_parameters_are_named(options, words):
 def test_broken_demes_files_are_explained(text, words):
     Path("bad.yaml").write_text(text)
     assert words in refusal("simulate", "demes", "bad.yaml", "--out", "sim")
+
+
+def test_a_million_sites_are_written_within_a_memory_cap_smaller_than_the_file():
+    options = "--samples 1300 --donors 2 --sites 1000000 --seed 1 --threads 2"
+    popstruct("simulate", "admixed", *options.replace("1000000", "10").split())  # compiling has memory of its own
+    arguments = [PROGRAM, "simulate", "admixed", *options.split(), "--memory", "300M", "--quiet"]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE) as process:
+        written, peak = 0, 0
+        while chunk := process.stdout.read(2**22):
+            written += len(chunk)
+            peak = max(peak, psutil.Process(process.pid).memory_info().rss)
+    assert process.returncode == 0
+    assert 0 < peak < 300 * 2**20 < written
+
+
+def test_chromosomes_past_22_stay_autosomes():
+    simulate("demes model.yaml --sizes 4 --chromosomes 26 --length 20000")
+    popstruct("filter", "--bfile", "sim", "--autosome", "--out", "kept")
+    assert Path("kept.bim").read_text() == Path("sim.bim").read_text()

@@ -11,7 +11,7 @@ from popstruct_cli.core.errors import UsageError
 from popstruct_cli.engine.passes import Engine, even_spans
 from popstruct_cli.kernels.alleles import deal_alleles, mix_alleles
 from popstruct_cli.simulate.differentiation import FstTally
-from popstruct_cli.simulate.layout import samples_of
+from popstruct_cli.simulate.layout import require_tables, samples_of
 from popstruct_cli.simulate.scenario import Scenario, Simulation, kernel_seeds, population_names, stream
 from popstruct_cli.simulate.split import SplitHistory
 from popstruct_cli.simulate.unlinked import ANCESTRY, CHUNK_SITES, Snps, draw_carriers, generated_genotypes, share_of
@@ -66,8 +66,8 @@ class Admixed(Scenario):
 
     def simulate(self, seed: int, engine: Engine) -> Simulation:
         names, count = population_names(self.n_sources), self.n_sources
+        require_tables(self.n_samples + count * self.source_samples, self.snps.count, engine)
         donors, sampled = np.full(count, 2 * self.donors), np.full(count, 2 * self.source_samples)
-        engine.resources.require(500 * self.n_samples, "the table of samples")
         carriers = draw_carriers(self.history.trees, donors + sampled, self.snps, seed, engine)
         tally = FstTally(names, donors + sampled)
         for span in even_spans(self.snps.count, CHUNK_SITES):

@@ -18,10 +18,9 @@ from popstruct_cli.formats.packed_file import StoredCalls
 from popstruct_cli.formats.spool import Spool
 from popstruct_cli.kernels.calls import pack
 from popstruct_cli.simulate.differentiation import FstTally
-from popstruct_cli.simulate.layout import as_autosomes, samples_of, variants_at
+from popstruct_cli.simulate.layout import as_autosomes, require_tables, samples_of, variants_at
 from popstruct_cli.simulate.scenario import Scenario, Simulation, stream
 from popstruct_cli.simulate.unlinked import (
-    BYTES_PER_SITE,
     CHUNK_CALLS,
     TREES,
     Snps,
@@ -140,7 +139,7 @@ class Demography(Scenario):
         position = np.concatenate(positions)
         if not len(position):
             raise PopstructError("no site varies in the sample; raise --length or --mutation-rate")
-        engine.resources.require(BYTES_PER_SITE * len(position), "the table of sites")
+        require_tables(len(samples), len(position), engine)
         variants = variants_at(np.repeat(np.arange(genome.count), list(map(len, positions))), position)
         genotypes = Genotypes.of(samples, as_autosomes(variants), StoredCalls(spool, 0, len(samples), len(position)))
         return Simulation(genotypes, {}, tally.result())

@@ -10,9 +10,19 @@ from popstruct_cli.core.calls import row_bytes
 from popstruct_cli.core.samples import Samples
 from popstruct_cli.core.text import TextColumn
 from popstruct_cli.core.variants import Variants
+from popstruct_cli.core.wording import counted
+from popstruct_cli.engine.passes import Engine, even_spans
 from popstruct_cli.kernels.text import format_integers, join_fields
 
 CHROMOSOMES = 22
+BYTES_PER_SITE = 100
+BYTES_PER_SAMPLE = 300
+
+
+def require_tables(n_samples: int, n_sites: int, engine: Engine) -> None:
+    """They are all that a simulation holds in memory."""
+    needed = BYTES_PER_SAMPLE * n_samples + BYTES_PER_SITE * n_sites
+    engine.resources.require(needed, f"listing {counted(n_samples, 'sample')} and {counted(n_sites, 'site')}")
 
 
 def samples_of(populations: Sequence[str], sizes: Sequence[int]) -> Samples:
@@ -26,7 +36,10 @@ def samples_of(populations: Sequence[str], sizes: Sequence[int]) -> Samples:
 
 def variants_at(contig: Indices, position: Indices) -> Variants:
     """SNPs named chromosome:position, on contigs 0, 1, ... which are written 1, 2, ..."""
-    ids = join_fields([format_integers(contig + 1), format_integers(position)], ord(":"))
+    spans = even_spans(len(position), 2**16) or [slice(0)]  # in parts, since joining takes 100 bytes a site
+    ids = TextColumn.concatenate(
+        [join_fields([format_integers(contig[span] + 1), format_integers(position[span])], ord(":")) for span in spans]
+    )
     names = tuple(str(number + 1) for number in range(contig.max(initial=0) + 1))
     centimorgans, allele1, allele2 = (TextColumn.repeat(text, len(position)) for text in "0AG")
     return Variants(names, contig.astype(np.int32), position, ids, centimorgans, allele1, allele2)
@@ -43,7 +56,8 @@ def evenly_spaced(n_sites: int, spacing: int) -> Variants:
     """Sites shared evenly among 22 chromosomes, closer than `spacing` only if a .bim could not hold them."""
     contig = np.arange(n_sites) * min(CHROMOSOMES, n_sites) // n_sites
     place = np.arange(1, n_sites + 1) - np.searchsorted(contig, contig)
-    return variants_at(contig, place * min(spacing, (2**31 - 2) // int(place.max())))
+    place *= min(spacing, (2**31 - 2) // int(place.max()))
+    return variants_at(contig, place)
 
 
 @dataclass(frozen=True)

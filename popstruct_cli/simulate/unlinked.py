@@ -20,7 +20,7 @@ from popstruct_cli.formats.spool import Spool
 from popstruct_cli.kernels.alleles import deal_alleles
 from popstruct_cli.kernels.calls import pack
 from popstruct_cli.simulate.differentiation import FstTally
-from popstruct_cli.simulate.layout import GeneratedCalls, evenly_spaced, samples_of
+from popstruct_cli.simulate.layout import GeneratedCalls, evenly_spaced, require_tables, samples_of
 from popstruct_cli.simulate.scenario import Simulation, kernel_seeds, stream
 
 Trees = Callable[[Indices, int, np.random.Generator], tuple[Indices, Floats]]
@@ -33,7 +33,6 @@ PILOT_TREES = 256
 CHUNK_SITES = 2048
 CHUNK_CALLS = 2**20
 SPACING = 100_000
-BYTES_PER_SITE, BYTES_PER_GENOME = 140, 200
 HOPELESS_TREES = 20_000
 """For each SNP found."""
 
@@ -77,12 +76,12 @@ def draw_carriers(trees: Trees, genomes: Indices, snps: Snps, seed: int, engine:
     if genomes.sum() < 2:
         raise UsageError("--sizes must give at least 2 genomes, or no site can vary")
     panel = np.array(snps.panel or [0] * len(genomes))
-    needed = BYTES_PER_SITE * snps.count + BYTES_PER_GENOME * int((genomes + panel).sum())
-    engine.resources.require(needed, "the tables of sites and samples")
+    scratch = 64 * int((genomes + panel).sum()) + 100 * CHUNK_SITES * len(genomes)
+    engine.resources.require(engine.resources.threads * scratch, "simulating these trees")
     # Any length per SNP gives the right distribution. One that few trees exceed also keeps SNPs off shared trees.
     length_per_snp = trees(genomes + panel, PILOT_TREES, stream(seed, PILOT))[1].max() if snps.by_length else 0
     task = partial(_draw_chunk, trees, genomes, panel, length_per_snp, seed)
-    spool = Spool("allele counts", engine.resources)
+    spool = Spool("allele counts", engine.resources, 4 * snps.count * len(genomes))
     for carriers in engine.map(task, even_spans(snps.count, CHUNK_SITES), "Simulating trees"):
         spool.append(carriers.astype(np.int32).tobytes())
     return Carriers(spool, snps.count, len(genomes))
@@ -137,6 +136,7 @@ def simulate_populations(
     trees: Trees, sizes: dict[str, int], ploidy: int, snps: Snps, seed: int, engine: Engine
 ) -> Simulation:
     """Samples of unadmixed populations, by name. One of size 0 is there for the panel alone."""
+    require_tables(sum(sizes.values()), snps.count, engine)
     genomes = ploidy * np.array(list(sizes.values()))
     carriers = draw_carriers(trees, genomes, snps, seed, engine)
     tally = FstTally([name for name, size in sizes.items() if size], genomes[genomes > 0])

@@ -27,12 +27,17 @@ from popstruct_cli.report.power_curve import power_figure
 from popstruct_cli.simulate.designs import Design
 from tests.paper import shriner_published as paper
 from tests.paper.shriner_published import STATED_SITES
-from tests.support import read_table, shell
+from tests.support import popstruct, read_table, shell
 
 TOLERANCE = 0.05
 LARGE_SAMPLES = 400
 REFINEMENTS = 3
 THINNINGS = 5
+COUNTING_COMMANDS = {
+    "tw_patterson": ("twtest --estimator patterson", "significant"),
+    "tw_shriner": ("twtest --estimator shriner", "significant"),
+    "map": ("map", "retained"),
+}
 
 
 @dataclass(frozen=True)
@@ -213,21 +218,15 @@ def hapmap(run: Run) -> None:
         for path in (Path(folder, "hapmap3"), Path(folder, "populations.tsv"), run.out / "shriner")
     )
     threads, rows = f"--threads {run.engine.resources.threads}", []
+    filters = f"popstruct filter --bfile {data} --founders --maf 0.05 --geno 0.05"
+    pruned = shell(f"{filters} | popstruct ld-prune --r2 0.3 | popstruct filter --autosome").stdout
     for number in range(THINNINGS):
-        markers = (
-            f"popstruct filter --bfile {data} --founders --maf 0.05 --geno 0.05 | popstruct ld-prune --r2 0.3 "
-            f"| popstruct filter --autosome --thin-count {STATED_SITES} --seed {run.seed + number} | popstruct"
-        )
-        commands = {
-            "tw_patterson": ("twtest --estimator patterson", "significant"),
-            "tw_shriner": ("twtest --estimator shriner", "significant"),
-            "map": ("map", "retained"),
-        }
-        for test, (command, column) in commands.items():
-            count = int(read_table(shell(f"{markers} {command} {threads}").stdout)[column].sum())
+        markers = popstruct("filter", "--thin-count", STATED_SITES, "--seed", run.seed + number, stdin=pruned).stdout
+        for test, (command, column) in COUNTING_COMMANDS.items():
+            count = int(read_table(popstruct(*f"{command} {threads}".split(), stdin=markers).stdout)[column].sum())
             rows.append({"thinning": number + 1, "test": test, "paper": paper.HAPMAP_PCS[test], "ours": count})
         if number == 0:
-            shell(f"{markers} pca --pcs 14 {threads} --out {out}.hapmap")
+            popstruct("pca", "--pcs", 14, *threads.split(), "--out", run.out / "shriner.hapmap", stdin=markers)
     run.write("hapmap", rows)
     plot = f"popstruct plot {out}.hapmap --pops {labels}"
     for panel, first in zip("abcdefg", range(1, 14, 2), strict=True):

@@ -17,8 +17,10 @@ def command(
 ) -> None:
     """A quick structured cohort of any size, with LD blocks and missing calls."""
     from popstruct_cli.simulate.cohort import Cohort
+    from popstruct_cli.simulate.layout import require_tables
 
     job.expect_genotypes()
+    require_tables(samples, sites, job.engine)
     cohort = Cohort(samples, sites, populations, fst, ld_block, missing, min_frequency, job.seed)
     genotypes = cohort.genotypes()
     job.write_table(".truth.tsv", genotypes.samples.id_columns | {"population": genotypes.samples.fid})
