@@ -3,6 +3,8 @@
 import numpy as np
 
 from popstruct_cli.core.calls import Block
+from popstruct_cli.engine.passes import Engine
+from popstruct_cli.engine.resources import Resources
 from popstruct_cli.kernels.calls import unpack
 from popstruct_cli.methods.diagnostics import diagnose
 from popstruct_cli.methods.pca import covariance_of, principal_components
@@ -48,7 +50,90 @@ def without(copies, batch, variants):
     return copies
 
 
-def diagnosed(copies, n_retained, engine, n_contigs=10, population=None):
+def with_gaps(copies, rate, random):
+    """Calls missing at random, at a rate that may vary by sample or variant."""
+    return np.where(random.random(copies.shape) < rate, np.int8(-1), copies)
+
+
+def diagnosed(copies, n_retained, n_contigs=10, engine=None, population=None):
+    engine = engine or Engine(Resources(threads=1, memory=2**33))
     contig = np.arange(len(copies)) * n_contigs // len(copies)
     pca = principal_components(covariance_of(genotypes_of(copies, contig, population=population), engine), n_retained)
     return diagnose(pca, n_retained, engine)
+
+
+def _scenario(change=None, pcs=2, sizes=(100, 100, 100), n_variants=5000, fst=0.03, ld_block=10, n_contigs=10):
+    """From a seed to the first arguments of `diagnosed`."""
+
+    def make(seed):
+        copies = linked_copies(n_variants, sizes, fst, ld_block, seed)
+        return change(copies, np.random.default_rng(seed)) if change else copies, pcs, n_contigs
+
+    return make
+
+
+def _all_trios(copies, random):
+    for first in range(0, copies.shape[1], 3):
+        copies[:, first : first + 3] = with_family(copies[:, first : first + 3], range(3), random)
+    return copies
+
+
+def _two_arrays(copies, random):
+    samples, variants = random.permutation(300), random.permutation(5000)
+    return without(without(copies, samples[:150], variants[:1500]), samples[150:], variants[1500:3000])
+
+
+def _some(random, count, among):
+    return random.permutation(among)[:count]
+
+
+CLEAN = {
+    "LD and 1% missing": _scenario(lambda copies, random: with_gaps(copies, 0.01, random)),
+    "eight PCs of noise retained too": _scenario(pcs=10, ld_block=20),
+    "weak split in long LD": _scenario(pcs=1, sizes=(100, 100), fst=0.012, ld_block=50),
+    "500 scaffolds": _scenario(n_contigs=500),
+    "one chromosome, 400 variants": _scenario(pcs=1, sizes=(200, 200), n_variants=400, fst=0.05, n_contigs=1),
+    "20 samples": _scenario(pcs=10, sizes=(10, 10), n_variants=2000, ld_block=1),
+    "populations of 250, 60, 20 and 8": _scenario(pcs=3, sizes=(250, 60, 20, 8), fst=0.1),
+    "trios, with a small population": _scenario(_all_trios, sizes=(240, 45, 15), fst=0.1),
+    "uneven missing rates": _scenario(lambda copies, random: with_gaps(copies, random.beta(1, 10, 300), random)),
+    "one population 2% more missing": _scenario(
+        lambda copies, random: with_gaps(copies, np.repeat([0.005, 0.005, 0.025], 100), random)
+    ),
+    "one population lacks 40% of variants": _scenario(
+        lambda copies, random: without(copies, np.arange(100), _some(random, 2000, 5000))
+    ),
+}
+PLANTED = {
+    "inversion of 100 variants": (
+        "region",
+        _scenario(lambda copies, random: with_inversion(copies, slice(1100, 1200), random), 3),
+    ),
+    "family of 6": ("relatives", _scenario(lambda copies, random: with_family(copies, range(10, 16), random), 3)),
+    "family of 30": ("relatives", _scenario(lambda copies, random: with_family(copies, range(10, 40), random), 3)),
+    "2 samples from afar": ("outliers", _scenario(sizes=(150, 150, 2), fst=0.2)),
+    "batch that loses heterozygotes": (
+        "missingness",
+        _scenario(
+            lambda copies, random: with_dropout(copies, _some(random, 80, 300), _some(random, 2500, 5000), random), 3
+        ),
+    ),
+    "batch that lacks 40% of variants": (
+        "missingness",
+        _scenario(
+            lambda copies, random: without(copies, _some(random, 120, 300), _some(random, 2000, 5000)), 4, fst=0.1
+        ),
+    ),
+    "two arrays, equally incomplete": ("missingness", _scenario(_two_arrays, 4, fst=0.05)),
+}
+
+
+def study(seeds):
+    """Print in how many cohorts of each scenario the flags are exactly right."""
+    for name, (flag, make) in ({name: (None, make) for name, make in CLEAN.items()} | PLANTED).items():
+        raised = [{cause for each in diagnosed(*make(seed)).flagged for cause in each.causes} for seed in seeds]
+        print(f"{name}\t{flag or 'none'}\t{raised.count({flag} - {None})} of {len(seeds)}", flush=True)
+
+
+if __name__ == "__main__":
+    study(range(1000, 1100))

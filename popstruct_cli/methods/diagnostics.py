@@ -18,6 +18,7 @@ BYTES_PER_VARIANT = 4 * LANES + 48
 LEAST_SIGNAL_SHARE = 0.05
 LEAST_BETWEEN_SHARE = 0.2
 """With less of its variance between labels than this, a PC is not said to separate them."""
+NO_PATTERN = "does not follow the labels"
 COLUMNS = (
     "pc",
     "flags",
@@ -45,9 +46,9 @@ class Separation:
 
     def describe(self) -> str:
         if self.between_share < LEAST_BETWEEN_SHARE or not (self.low or self.high):
-            return f"varies within {self.within}" if self.within else "does not follow the labels"
+            return f"varies within {self.within}" if self.within else NO_PATTERN
         one, other = sorted([self.high, self.low], key=lambda side: len(side) or np.inf)
-        return f"separates {examples(one, 6)} from {examples(other, 6) or 'the rest'}"
+        return f"separates {examples(one, 8)} from {examples(other, 8) or 'the rest'}"
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,10 @@ class Diagnostics:
 
     def notes(self) -> list[str]:
         """With labels, what each PC separates."""
-        return [f"PC{each.pc} {each.separation.describe()}" for each in self.pcs if each.separation]
+        said = {each.pc: each.separation.describe() for each in self.pcs if each.separation}
+        unrelated = [f"PC{pc}" for pc, text in said.items() if text == NO_PATTERN]
+        notes = [f"PC{pc} {text}" for pc, text in said.items() if text != NO_PATTERN]
+        return notes + [f"Not following the labels: {examples(unrelated, 8)}"] * bool(unrelated)
 
 
 def diagnose(pca: Pca, n_retained: int, engine: Engine) -> Diagnostics:

@@ -15,7 +15,7 @@ from popstruct_cli.methods.pca import Pca
 FAR_SD, FAR_SHARE = 2, 0.4
 """A PC is examined if samples beyond so many standard deviations hold this share. Of a normal one they hold 26%."""
 RELATIVES_SHARE = 0.25
-"""Of the eigenvalue's excess over noise, that kinship must account for."""
+"""Of the PC's signal, that kinship must account for."""
 OUTLIERS_SHARE = 0.5
 OUTLIER_SD = 6
 """In standard deviations of the other samples."""
@@ -71,8 +71,7 @@ def _drivers(pca: Pca, pc: int, engine: Engine) -> FewSamples | None:
     tested = far[:KINSHIP_SAMPLES]
     kinship = _close_kinship(genotypes, tested, engine)
     added = 2 * kinship * np.outer(vector[tested], vector[tested])
-    noise = noise_variance(pca, pc + 1)
-    if added.sum() * noise > RELATIVES_SHARE * max(pca.spectrum.values[pc] - noise, 0.1 * noise):
+    if added.sum() > RELATIVES_SHARE * _signal(pca, pc):
         relatives = tested[added.sum(axis=1) > 0]
         cutoff = SECOND_DEGREE if added[kinship > SECOND_DEGREE].sum() > 0.8 * added.sum() else THIRD_DEGREE
         return FewSamples(genotypes.samples.take(relatives), float(squares[relatives].sum()), cutoff)
@@ -83,6 +82,13 @@ def _drivers(pca: Pca, pc: int, engine: Engine) -> FewSamples | None:
     if share < OUTLIERS_SHARE or _is_population(genotypes.samples, outliers):
         return None
     return FewSamples(genotypes.samples.take(outliers), share)
+
+
+def _signal(pca: Pca, pc: int) -> float:
+    """About how much of an eigenvalue is not noise, in units of a sample's variance; at least what could be seen."""
+    faintest = np.sqrt(pca.data.shape[0] / pca.data.shape[1])
+    value = pca.spectrum.values[pc] / (noise_variance(pca, pc + 1) or pca.spectrum.values[pc])
+    return float(faintest + max(0, value - (1 + faintest) ** 2))
 
 
 def noise_variance(pca: Pca, n_pcs: int) -> float:

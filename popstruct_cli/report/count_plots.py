@@ -56,7 +56,8 @@ def _draw_map(axes: Axes, curve: MapCurve) -> dict[str, Artist]:
 
 def _draw_curve(axes: Axes, first: int, values: Floats, across: str, up: str) -> None:
     axes.plot(first + np.arange(len(values)), values, "o-", color=INK, lw=0.8, ms=4 if len(values) <= 40 else 2.5)
-    axes.locator_params("x", nbins=10, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
+    axes.locator_params("x", nbins=7, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
     if 0 < LOGARITHMIC_RANGE * values.min() < values.max():
         log_axis(axes, "y", (1, 2, 5) if values.max() < 300 * values.min() else (1,))
+        axes.minorticks_off()
     axes.set(xlabel=across, ylabel=up)

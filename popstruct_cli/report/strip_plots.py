@@ -27,7 +27,9 @@ def loadings_figure(profile: LoadingProfile, pcs: Sequence[int]) -> Figure:
     odd = np.searchsorted(profile.contig_edges, (profile.edges[:-1] + profile.edges[1:]) / 2, side="right") % 2
     for row, heights in enumerate(0.92 * peaks.T / tallest):
         for parity, colour in (1, COLOURS[0]), (0, COLOURS[4]):
-            _fill_steps(axes, profile.edges, -row, np.where(odd == parity, heights, 0) - row, fc=colour)
+            _fill_steps(
+                axes, profile.edges, -row, np.where(odd == parity, heights, 0) - row, fc=colour, rasterized=True
+            )
     axes.set_yticks(0.4 - np.arange(len(pcs)), [f"PC{pc}" for pc in pcs])
     _name_stretches(axes, profile.contig_edges, profile.contig_names, 8)
     axes.set(xlim=(0, profile.edges[-1]), ylim=(0.97 - len(pcs), 1), xlabel="Variants, in order along the chromosomes")
