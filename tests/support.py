@@ -60,9 +60,10 @@ def shell(script, status=0):
 
 def peer(program, *arguments):
     """Run a program that we did not write, and return its standard output."""
-    if not shutil.which(program):
+    # Debian puts a wrapper with other options on PATH under the name smartpca.
+    if not (path := shutil.which(program, path=f"/usr/lib/eigensoft{os.pathsep}{os.environ['PATH']}")):
         unavailable(f"{program} is not on PATH")
-    done = subprocess.run([program, *map(str, arguments)], capture_output=True, text=True, errors="replace")
+    done = subprocess.run([path, *map(str, arguments)], capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 

@@ -77,15 +77,19 @@ class Covariance(ABC):
 
     def _find_rank(self) -> int:
         """min(samples − 1, variants), counting duplicates once: they are the rows that random products leave equal."""
-        probes = np.random.default_rng(self.seed).standard_normal((self.size, 4))
-        samples = _distinct_rows(self.multiply(probes)) - 1
-        if self.n_variants > 50 * self.size:
+        random = np.random.default_rng(self.seed)
+        samples = _distinct_rows(self._mix_rows(random)) - 1
+        if self.n_variants > 2 * self.size:
             return samples
-        products = self.data.transposed_times(probes, self.engine, "Finding the rank")
-        return min(samples, _distinct_rows(products / np.linalg.norm(products, axis=1, keepdims=True), signless=True))
+        mixed = self.data.transposed_times(random.standard_normal((self.size, 4)), self.engine, "Finding the rank")
+        return min(samples, _distinct_rows(np.abs(mixed) / np.linalg.norm(mixed, axis=1, keepdims=True)))
+
+    def _mix_rows(self, random: np.random.Generator) -> Floats:
+        return self.data.times(
+            random.standard_normal((self.n_variants, 4), np.float32), self.engine, "Finding the rank"
+        )
 
 
-def _distinct_rows(rows: Floats, signless: bool = False) -> int:
-    rows = np.abs(rows) if signless else rows
+def _distinct_rows(rows: Floats) -> int:
     ordered = rows[np.argsort(rows[:, 0])]
     return 1 + int((np.abs(np.diff(ordered, axis=0)).max(axis=1) > 1e-5 * np.median(np.abs(rows))).sum())

@@ -65,6 +65,9 @@ class HeldCovariance(Covariance):
     def _can_decompose(self) -> bool:
         return DECOMPOSITION_MATRICES * 8 * self.size**2 < self.engine.resources.free()
 
+    def _mix_rows(self, random: np.random.Generator) -> Floats:
+        return self.multiply(random.standard_normal((self.size, 4)))
+
     def _find_rank(self) -> int:
         double = _needs_double(*self.data.shape)
         if self.size > SMALL and not (double and self.size <= 2000 and self._can_decompose()):

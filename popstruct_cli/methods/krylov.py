@@ -12,6 +12,8 @@ from popstruct_cli.kernels.products import LANES
 
 BLOCK = LANES
 MOST_PRODUCTS = 5000
+FEWEST_BULK_PRODUCTS = 15
+"""Before this, a weak PC may not yet have risen out of the noise, whatever the residuals."""
 STRUCTURE_RESIDUAL = 1e-4
 BULK_RESIDUAL = 0.025
 """Relative residuals at which the streamed solver stops, for PCs above and inside the bulk of noise eigenvalues."""
@@ -25,6 +27,7 @@ class Ritz:
     coordinates: Floats
     residuals: Floats
     """‖Ku − λu‖ for each."""
+    products: int
 
     def errors(self, count: int) -> Floats:
         """An estimate of how far each value lies below its eigenvalue: residual² / gap, and at most the residual."""
@@ -41,6 +44,7 @@ def streamed_tolerance(ritz: Ritz, count: int, effort: int) -> Floats:
     structure = np.arange(count) <= clear.max(initial=-1)
     bulk = max(BULK_RESIDUAL * min(1, (10 / count) ** 2) / 25**effort, STRUCTURE_RESIDUAL)
     # Products are in single precision, so no residual can be known to better than the last term.
+    structure |= ritz.products < FEWEST_BULK_PRODUCTS
     return np.where(structure, STRUCTURE_RESIDUAL, bulk) * values[:count] + 1e-7 * values[0]
 
 
@@ -70,7 +74,9 @@ class Krylov:
     def ritz(self) -> Ritz:
         values, coordinates = np.linalg.eigh(self.projected[: self.size], UPLO="U")
         values, coordinates = values[::-1], coordinates[:, ::-1]
-        return Ritz(values, coordinates, np.linalg.norm(self.projected[self.size :] @ coordinates, axis=0))
+        return Ritz(
+            values, coordinates, np.linalg.norm(self.projected[self.size :] @ coordinates, axis=0), self.products
+        )
 
     def vectors(self, ritz: Ritz, count: int) -> Floats:
         return self.basis[: self.size].T @ ritz.coordinates[:, :count]

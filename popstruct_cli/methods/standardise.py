@@ -55,10 +55,11 @@ class Standardised:
     @property
     def levels(self) -> Floats:
         """Shape (variants, 4): the z of each two-bit code."""
-        return self._lazy_levels[:]
+        return self.block_levels[:]
 
     @property
-    def _lazy_levels(self) -> Levels:
+    def block_levels(self) -> Floats | Levels:
+        """What the passes index by span. A subclass with other values overrides this."""
         return Levels(self.mean, self.divisor)
 
     def pass_bytes(self, engine: Engine) -> int:
@@ -73,17 +74,17 @@ class Standardised:
 
     def transposed_times(self, columns: Array, engine: Engine, label: str) -> Singles:
         """Z′X, for X of shape (samples, k). Single precision."""
-        task = partial(_transposed_times, self._lazy_levels, to_panels(columns))
+        task = partial(_transposed_times, self.block_levels, to_panels(columns))
         return engine.stack(self.genotypes, task, label, self.spans(engine, columns.shape[1]))[:, : columns.shape[1]]
 
     def times(self, columns: Array, engine: Engine, label: str, levels: Floats | None = None) -> Floats:
         """ZY, for Y of shape (variants, k). Other `levels` put other values in place of z."""
-        add = partial(_add_times, self._lazy_levels if levels is None else levels, columns)
+        add = partial(_add_times, self.block_levels if levels is None else levels, columns)
         return self._sum_columns(add, columns.shape[1], engine, label)
 
     def gram_times(self, columns: Array, engine: Engine, label: str) -> Floats:
         """KX, with K = ZZ′ / variants."""
-        add = partial(_add_gram_times, self._lazy_levels, to_panels(columns))
+        add = partial(_add_gram_times, self.block_levels, to_panels(columns))
         product = self._sum_columns(add, columns.shape[1], engine, label)
         product /= self.shape[1]
         return product
@@ -97,11 +98,11 @@ class Standardised:
         m, n_variants = self.shape
         label = "Building the covariance matrix"
         if double:
-            add = partial(_add_gram_double, self._lazy_levels)
+            add = partial(_add_gram_double, self.block_levels)
             spans = engine.spans(self.genotypes, 1024, 8 * m)
             gram = engine.accumulate(self.genotypes, partial(np.zeros, (m, m)), add, label, spans)
         else:
-            gram = self._sum_columns(partial(_add_gram, self._lazy_levels), m, engine, label)
+            gram = self._sum_columns(partial(_add_gram, self.block_levels), m, engine, label)
             _mirror_lower_triangle(gram)
         gram /= n_variants
         return gram

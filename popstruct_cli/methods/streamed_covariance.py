@@ -135,7 +135,7 @@ class StreamedCovariance(Covariance):
             raise PopstructError(
                 f"{count} PCs of {self.size:,} samples are too many to iterate for; use --solver exact"
             )
-        if self._krylov and len(self._krylov.basis) >= capacity_for(count, FEWEST_SPARE_BLOCKS) + BLOCK:
+        if self._krylov and len(self._krylov.basis) >= capacity_for(count, FEWEST_SPARE_BLOCKS):
             return len(self._krylov.basis)
         resources, free = self.engine.resources, self._free_bytes()
         needed = self.bytes_needed(self.size, count, self.engine)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from popstruct_cli.core.arrays import Floats, Table
+from popstruct_cli.core.arrays import Array, Floats, Table
 from popstruct_cli.core.choices import DEFAULT_ALPHA, DEFAULT_PCS, Estimator
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.spectrum import Spectrum
@@ -63,13 +63,17 @@ def require_testable(rank: int) -> None:
 
 def statistics(spectrum: Spectrum, estimator: Estimator) -> tuple[Floats, Floats]:
     """The effective number of markers and the statistic of each eigenvalue; NaN where the tail is one or flat."""
-    r, s1, s2 = spectrum.tail_count, spectrum.tail_sum, spectrum.tail_sum_sq
+    return against(spectrum.values, spectrum.tail_count, spectrum.tail_sum, spectrum.tail_sum_sq, estimator)
+
+
+def against(values: Floats, r: Array, s1: Floats, s2: Floats, estimator: Estimator) -> tuple[Floats, Floats]:
+    """The same, for each value against r noise eigenvalues with sum s1 and sum of squares s2."""
     with np.errstate(all="ignore"):
         n = s1**2 / s2 if estimator == "shriner" else (r + 2) * s1**2 / (r * s2 - s1**2)
         n = np.where((r >= FEWEST_EIGENVALUES) & (n > 1) & (n < 1e12), n, np.nan)
         a = np.sqrt(n - 1) + np.sqrt(r)
         sigma = a / n * np.cbrt(1 / np.sqrt(n - 1) + 1 / np.sqrt(r))
-        return n, (r * spectrum.values / s1 - a**2 / n) / sigma
+        return n, (r * values / s1 - a**2 / n) / sigma
 
 
 def _leading_significant(x: Floats, alpha: float) -> int:

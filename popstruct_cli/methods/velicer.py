@@ -4,17 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from popstruct_cli.core.arrays import Floats, Table
+from popstruct_cli.core.arrays import Floats, Mask, Table
 from popstruct_cli.core.choices import DEFAULT_PCS
 from popstruct_cli.core.spectrum import Spectrum
 from popstruct_cli.core.wording import counted
 from popstruct_cli.methods.covariance import Covariance
 from popstruct_cli.methods.held_covariance import HeldCovariance
 from popstruct_cli.methods.partial_correlation import CurveEstimator, exact_curve
-from popstruct_cli.methods.tracy_widom import STANDARD_ERRORS, count_range, require_testable
+from popstruct_cli.methods.tracy_widom import STANDARD_ERRORS, against, require_testable
+from popstruct_cli.methods.tracy_widom_law import is_significant
 
-NOISE_EDGE_ALPHA = 1e-4
-"""A PC counts as clear of the noise edge if Patterson's test of the correlation matrix puts it below this."""
+NOISE_EDGE_ALPHA = 1e-5
 ALWAYS_PROVEN_SAMPLES = 1500
 MOST_PROBE_BLOCKS = 16
 
@@ -43,7 +43,7 @@ class MapTest:
 
     def describe(self) -> str:
         if (lowest := int(self.curve.argmin())) > self.count:
-            return f"the curve is lowest at {lowest}, but PC{self.count + 1} and later ones cannot be told from noise"
+            return f"the curve is lowest at {lowest}, but PC{lowest} cannot be told from noise"
         if self.proven:
             return "the global minimum, by the Welch bound"
         return f"the search went through {counted(len(self.curve) - 1, 'PC')}; a proof would need many more"
@@ -61,8 +61,25 @@ def map_test(covariance: Covariance) -> MapTest:
     return _exact_map(correlation) if isinstance(correlation, HeldCovariance) else _estimated_map(correlation)
 
 
-def _clear_of_noise(spectrum: Spectrum) -> int:
-    return count_range(spectrum, "patterson", NOISE_EDGE_ALPHA)[0]
+def _eligible(spectrum: Spectrum) -> Mask:
+    """For z = 0, 1, ...: whether z may be retained, because PC z stands clear of the noise edge.
+
+    The edge comes from the eigenvalues after PC z alone, so that strong PCs cannot hide each other.
+    """
+    values, slack = spectrum.values, STANDARD_ERRORS * spectrum.rest_sum_sq_se
+    rest = spectrum.tail_count - 1, spectrum.tail_sum - values, spectrum.tail_sum_sq - values**2 + slack
+    return np.array([True] + [is_significant(x, NOISE_EDGE_ALPHA) for x in against(values, *rest, "patterson")[1]])
+
+
+def _lowest(curve: Floats, eligible: Mask) -> int:
+    return int(np.where(eligible[: len(curve)], curve, np.inf).argmin())
+
+
+def _may_lower_curve(spectrum: Spectrum, correlation: Covariance) -> Mask:
+    """To first order, removing a PC lowers the curve only if its eigenvalue is over 2(1 + m / M) times the mean."""
+    ratio, mean = correlation.size / correlation.n_variants, spectrum.rest_sum / correlation.size
+    far_above_noise = spectrum.values > 1.5 * (1 + np.sqrt(ratio)) ** 2 * mean
+    return (spectrum.values > 1.8 * (1 + ratio) * mean) & (far_above_noise | _eligible(spectrum)[1:])
 
 
 def _exact_map(correlation: HeldCovariance) -> MapTest:
@@ -71,35 +88,31 @@ def _exact_map(correlation: HeldCovariance) -> MapTest:
     affordable = rank - 1 if m <= ALWAYS_PROVEN_SAMPLES else min(rank - 1, m // 20)
     steps = min(DEFAULT_PCS, rank - 1)
     while True:
-        curve = exact_curve(correlation, correlation.top(steps))
-        clear = _clear_of_noise(correlation.spectrum(steps))
-        count = int(curve[: clear + 1].argmin())
+        curve, spectrum = exact_curve(correlation, correlation.top(steps)), correlation.spectrum(steps)
         # The bound only grows, so past the last step at which it is under the best value, no value can be.
         needed = int(np.searchsorted(bound, curve.min())) - 1
         if proven := needed <= steps or len(curve) <= steps:
             break
-        if count == steps:
-            steps = min(2 * steps, rank - 1)
-        elif steps < affordable and (needed <= affordable or steps == clear):
-            steps = min(needed, affordable)
+        if _may_lower_curve(spectrum, correlation)[-1]:
+            steps = min(2 * steps, needed)
+        elif needed <= affordable:
+            steps = needed
         else:
             break
-    return MapTest(curve, np.zeros(len(curve)), np.zeros(len(curve)), count, proven)
+    return MapTest(curve, np.zeros(len(curve)), np.zeros(len(curve)), _lowest(curve, _eligible(spectrum)), proven)
 
 
 def _estimated_map(correlation: Covariance) -> MapTest:
-    m, steps = correlation.size, min(DEFAULT_PCS, correlation.rank - 1)
+    steps = min(DEFAULT_PCS, correlation.rank - 1)
     while True:
         spectrum = correlation.spectrum(steps)
-        clear = _clear_of_noise(spectrum)
-        # To first order, removing a PC lowers the curve only if its eigenvalue is over 2(1 + m / M) times the mean.
-        promising = spectrum.values > 1.8 * (1 / m + 1 / correlation.n_variants) * spectrum.rest_sum
+        promising = _may_lower_curve(spectrum, correlation)
         most = min(correlation.most_pairs, correlation.rank - 1)
-        if not (unfinished := clear == steps and promising[-1]) or steps >= most:
+        if not promising[-1] or steps >= most:
             break
         steps = min(2 * steps, most)
-    searched = min(int(promising[:clear].sum()) + 1, steps)
-    pairs = correlation.top(steps)
+    searched = min(int(np.flatnonzero(promising).max(initial=-1)) + 2, steps)
+    pairs, eligible = correlation.top(steps), _eligible(spectrum)
     correlation.release()
     estimator = CurveEstimator(correlation, pairs.values[:searched], pairs.vectors[:, :searched])
     drawn: list[Floats] = []
@@ -107,9 +120,9 @@ def _estimated_map(correlation: Covariance) -> MapTest:
         drawn.append(estimator.curves(len(drawn)))
         curves = np.vstack(drawn)
         curve, root_probes = curves.mean(axis=0), np.sqrt(len(curves))
-        count = int(curve[: clear + 1].argmin())
+        count = _lowest(curve, eligible)
         change_se = (curves - curves[:, [count]]).std(axis=0, ddof=1) / root_probes
-        settled = bool((curve - curve[count] >= STANDARD_ERRORS * change_se)[: clear + 1].all())
+        settled = bool((curve - curve[count] >= STANDARD_ERRORS * change_se)[eligible[: len(curve)]].all())
         if settled or len(drawn) == MOST_PROBE_BLOCKS:
             curve_se = curves.std(axis=0, ddof=1) / root_probes
-            return MapTest(curve, curve_se, change_se, count, proven=False, settled=settled and not unfinished)
+            return MapTest(curve, curve_se, change_se, count, proven=False, settled=settled and not promising[-1])
