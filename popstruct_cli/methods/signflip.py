@@ -23,6 +23,7 @@ TW_MEAN, TW_SD = -1.2065336, 1.2679831
 FIRST_LOOK, MOST_STEPS = 10, 32
 """Lanczos steps."""
 MOST_DRAWS = 4
+ROUNDING = 1e-5
 UNDECIDED = 0.1, 3
 """More replicates are drawn while p lies between these multiples of alpha."""
 CUT_ALLOWANCE = 0.45
@@ -64,7 +65,9 @@ class Null:
         n = len(self.tops)
         t = (value - self.tops.mean()) / (self._spread * np.sqrt(1 + 1 / n))
         deviate = -ndtri(max(stdtr(n - 1, -t), 1e-300))
-        return float(np.exp(log_upper_tail(TW_MEAN + TW_SD * deviate)))
+        fitted = np.exp(log_upper_tail(TW_MEAN + TW_SD * deviate))
+        # Samples that share a few rare variants give the null a longer tail than the shape has.
+        return float(max(fitted, np.mean(self.tops >= value - ROUNDING)))
 
     def is_far_below(self, value: float, alpha: float) -> bool:
         """Whether no further steps or replicates could matter. n steps stop short of an edge by about 5 / n² of it."""
@@ -73,7 +76,7 @@ class Null:
 
     @property
     def _spread(self) -> float:
-        return max(float(self.tops.std(ddof=1)), 1e-5)  # closer than this, they differ by rounding
+        return max(float(self.tops.std(ddof=1)), ROUNDING)
 
 
 def noise_edge(ratio: float) -> float:
