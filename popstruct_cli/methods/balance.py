@@ -20,7 +20,7 @@ from popstruct_cli.methods.covariance import Covariance, fix_signs
 from popstruct_cli.methods.krylov import top_eigenpairs
 from popstruct_cli.methods.pca import Pca
 from popstruct_cli.methods.populations import labels_of
-from popstruct_cli.methods.projection import build_model
+from popstruct_cli.methods.projection import build_model, require_room_for_model
 
 POPULATIONS_PER_PRODUCT = 64
 
@@ -37,6 +37,7 @@ class BalancedPca:
     """Where the weighted mean lies on each PC, seen from the plain mean."""
 
     def model(self, engine: Engine) -> Model:
+        require_room_for_model(self.pca, engine)
         # Noise is out of the axes, so new samples do not shrink; a fitted sample's product gains its own noise.
         data, spectrum, vectors = self.pca.data, self.pca.spectrum, self.pca.vectors
         loadings = data.transposed_times(vectors * self.weight[:, None], engine, "Computing loadings").astype(float)

@@ -22,7 +22,8 @@ from popstruct_cli.methods.standardise import Levels, Standardised
 MOST_RELATIVES = 4
 FALSE_MATCH_RATE = 1e-4
 """The chance that a stranger matches some fitted sample by accident."""
-LEAST_SHARE = 0.03
+LEAST_SHARE = 0.03, 0.4
+"""The range of the share that counts as related, which is five standard errors of a stranger's."""
 SAME_GENOME = 0.75
 """Halfway between a first-degree relative and the sample itself."""
 SAME_GENOME_AND_ID = 0.5
@@ -75,7 +76,7 @@ def namesakes(samples: Samples, members: Samples) -> Indices:
     return np.array([by_both.get(key, by_iid.get(key[1], -1)) for key in keys], np.int64)
 
 
-def find_relatives(responses: Floats, namesake: Indices, members: Members) -> Relatives:
+def find_relatives(responses: Floats, calls: Indices, namesake: Indices, members: Members) -> Relatives:
     """Explain each response by a few fingerprints, best first. A share of exactly 1 means the sample itself."""
     prints, strength = signs_of(members.fingerprint), np.maximum(members.strength, 1e-12)
     member, share = np.zeros((len(responses), MOST_RELATIVES), np.int64), np.zeros((len(responses), MOST_RELATIVES))
@@ -86,12 +87,15 @@ def find_relatives(responses: Floats, namesake: Indices, members: Members) -> Re
 
     # A random direction has a cosine above c with a given one with a chance near (1 − c²)^((MARKS − 1) / 2) / 8.
     least_cosine = np.sqrt(1 - (8 * FALSE_MATCH_RATE / len(prints)) ** (2 / (MARKS - 1)))
+    # With few fitted samples responses are not random directions, and chance resemblance to one passes that test.
+    variance = (1 + len(prints) / (2 / np.pi * MARKS)) / np.maximum(calls, 1)
+    least_share = np.clip(5 * np.sqrt(variance), *LEAST_SHARE)
     rows = np.flatnonzero(~named)
     unexplained = responses[rows]
     for known in range(1, MOST_RELATIVES + 1):
         best = _closest(unexplained, prints)
         agreement = (unexplained * prints[best]).mean(axis=1)
-        found = agreement > np.maximum(least_cosine * _size(unexplained), LEAST_SHARE * strength[best])
+        found = agreement > np.maximum(least_cosine * _size(unexplained), least_share[rows] * strength[best])
         rows = rows[found]
         member[rows, known - 1] = best[found]
         patterns = prints[member[rows, :known]].astype(float)

@@ -28,7 +28,13 @@ class Projection:
     """The share of the genome in common with that sample: exactly 1 for the sample itself."""
 
 
+def require_room_for_model(pca: Pca, engine: Engine) -> None:
+    n_samples, n_variants = pca.data.shape
+    engine.resources.require(24 * MARKS * n_samples + (12 * len(pca.spectrum) + 80) * n_variants, "the model")
+
+
 def model_of(pca: Pca, engine: Engine) -> Model:
+    require_room_for_model(pca, engine)
     data, spectrum = pca.data, pca.spectrum
     shrinkage = shrinkage_factors(spectrum, pca.vectors, data.gram_diagonal(engine))
     axes = Axes(spectrum, (data.shape[1] * spectrum.values) ** -0.5, np.zeros(len(spectrum)), shrinkage, 1 - shrinkage)
@@ -39,7 +45,6 @@ def build_model(
     data: Standardised, loadings: Floats, axes: Axes, scores: Floats, weight: Floats, engine: Engine
 ) -> Model:
     """Add the marks and the fingerprints."""
-    engine.resources.require(24 * MARKS * data.shape[0], "the model")
     marks = fingerprints.draw_marks(data, scores[:, _structure(axes, len(scores))], engine)
     sites = Sites(data.genotypes.variants, data.mean, data.divisor, loadings, marks)
     of_loadings = fingerprints.response_of_loadings(sites) * _structure(axes, len(scores))[:, None]
@@ -70,7 +75,7 @@ def project(model: Model, sites: Sites, genotypes: Genotypes, engine: Engine, co
         scores[batch], calls[batch] = fits.coefficients @ to_scores - axes.offset, fits.calls
         if correct:
             responses = fingerprints.own_responses(fits, of_loadings)
-            relatives = fingerprints.find_relatives(responses, namesake[batch], members)
+            relatives = fingerprints.find_relatives(responses, fits.calls, namesake[batch], members)
             scores[batch] = _corrected(scores[batch], relatives, axes, members)
             shared[batch] = relatives.share[:, 0]
             closest[batch] = np.where(shared[batch] != 0, relatives.member[:, 0], -1)

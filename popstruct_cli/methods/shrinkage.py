@@ -5,13 +5,15 @@ squared coefficient of variation of the noise eigenvalues. A fitted sample's sco
 from its own pull on the axis. A new sample gets only the other θ.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from popstruct_cli.core.arrays import Floats
 from popstruct_cli.core.spectrum import Spectrum
 
 EDGE_MARGIN = 3
-"""How far beyond the edge of the noise a PC must lie, in the units of the Tracy-Widom statistic."""
+"""How far beyond the edge of the noise a PC must lie, in Tracy-Widom units and in the edge's standard errors."""
 FEWEST_NOISE_EIGENVALUES = 3
 
 
@@ -25,7 +27,8 @@ def _noise_after(spectrum: Spectrum, n_samples: int) -> tuple[Floats, Floats, Fl
 
 def count_above_noise(spectrum: Spectrum, n_samples: int) -> int:
     """The last PC that lies beyond the Marchenko-Pastur edge of the eigenvalues after it."""
-    count, mean, gamma = _noise_after(spectrum, n_samples)
+    widest = replace(spectrum, rest_sum_sq=spectrum.rest_sum_sq + EDGE_MARGIN * spectrum.rest_sum_sq_se)
+    count, mean, gamma = _noise_after(widest, n_samples)
     numbers, root = np.arange(1, len(spectrum) + 1), np.sqrt(gamma)
     with np.errstate(all="ignore"):
         edge = (1 + root) ** 2 + EDGE_MARGIN * root * (1 + root) ** (4 / 3) / count ** (2 / 3)

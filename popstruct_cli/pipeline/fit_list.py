@@ -10,25 +10,26 @@ from popstruct_cli.core.samples import Samples
 from popstruct_cli.core.wording import examples
 from popstruct_cli.formats.id_lists import read_sample_list
 from popstruct_cli.formats.sample_rows import LABEL_TITLES, title_key
-from popstruct_cli.formats.sidefile import read_rows
+from popstruct_cli.formats.sidefile import Row, read_rows
 from popstruct_cli.methods.populations import labels_of, require_known
 
 
 def read_fit_list(path: str, samples: Samples, journal: Journal) -> Mask:
     """It lists populations if any line is a population's name and no sample's."""
     known = [] if samples.population is None else number_labels(samples.population)[0]
-    names = listed_names(path)
+    rows = read_rows(path)
+    names = listed_names(rows)
     if set(names) & set(known) - set(samples.iid):
         return in_populations(names, samples, path)
     try:
-        return read_sample_list(path, samples, journal)
+        return read_sample_list(path, samples, journal, rows)
     except PopstructError as error:
         populations = f"the populations are {examples(known, 20)}" if known else "to list populations, give --pops FILE"
         raise PopstructError(f"{error}. It names no known population either; {populations}") from error
 
 
-def listed_names(path: str) -> list[str]:
-    return [" ".join(row.fields) for row in read_rows(path)]
+def listed_names(rows: list[Row]) -> list[str]:
+    return [" ".join(row.fields) for row in rows]
 
 
 def in_populations(names: list[str], samples: Samples, path: str) -> Mask:
