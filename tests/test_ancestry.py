@@ -23,7 +23,7 @@ def panel(groups, n_variants=20000, fst=0.1, seed=0):
 
 def estimate(copies, population, engine, sources="A,B", targets=None):
     admixture = admixture_of(genotypes_of(copies, population=population), engine, sources, targets)
-    return admixture.table(admixture.genome_wide(engine))
+    return admixture.table(admixture.genome_wide(engine)[0])
 
 
 def pseudo_haploid(copies, seed=1):
@@ -103,6 +103,13 @@ def test_an_outgroup_sits_half_way_and_is_flagged(engine, calls):
     assert "do not explain" in engine.journal.warnings[-1]
 
 
+def test_a_population_shows_a_misfit_that_single_genomes_cannot(engine):
+    copies, population = panel({"A": (60, (1, 0, 0)), "B": (60, (0, 1, 0)), "U": (60, (0, 0, 1))}, 4000, 0.01)
+    assert estimate(copies, population, engine)["explained"].mean() < 0.05
+    unlabelled = estimate(copies, [label.strip("U") for label in population], engine)
+    assert unlabelled["explained"].mean() > 0.5 and set(unlabelled["population"]) == {"NA"}
+
+
 def test_a_target_beyond_a_source_is_flagged(engine):
     table = estimate(*panel(TWO_WAY), engine, "T,B", "A")
     assert table["T"].mean() == pytest.approx(1.25, abs=0.03) and not table["explained"].any()
@@ -127,7 +134,7 @@ def test_bias_and_coverage_on_coalescent_admixture(engine, times):
     for seed in range(6):
         simulation = Admixed(40, times, Snps(20000), source_samples=20).simulate(seed, engine)
         admixture = admixture_of(engine.hold(simulation.genotypes), engine, ",".join(simulation.ancestry))
-        found = admixture.genome_wide(engine)
+        found = admixture.genome_wide(engine)[0]
         truth = np.array(list(simulation.ancestry.values()))[:, simulation.genotypes.samples.population == "ADMIXED"]
         errors.append(found.shares - truth)
         covered.append(np.abs(errors[-1]) < 1.96 * found.shares_se)
@@ -137,7 +144,7 @@ def test_bias_and_coverage_on_coalescent_admixture(engine, times):
 
 def test_errors_allow_for_tracts_of_ancestry(engine):
     genotypes, truth = Decay(200, 8, 0.8, 1000, 20, 10000, 1, 0.1, 20).simulate(1, engine)
-    found = admixture_of(engine.hold(genotypes), engine, "POP1,POP2").genome_wide(engine)
+    found = admixture_of(engine.hold(genotypes), engine, "POP1,POP2").genome_wide(engine)[0]
     assert np.mean(np.abs(found.shares[0] - truth[:200]) < 1.96 * found.shares_se[0]) > 0.9
 
 
@@ -152,6 +159,8 @@ def test_each_chromosome_has_its_own_proportions():
     assert parts["chromosome"].tolist() == ["chr1"] * 30 + ["scaffold_7"] * 30
     assert parts["A"].reshape(2, 30).mean(axis=1) == pytest.approx([0.8, 0.1], abs=0.04)
     assert whole["A"] == pytest.approx(parts["A"].reshape(2, 30).mean(axis=0), abs=0.02)
+    pooled = read_table("y.ancestry.populations.tsv")
+    assert pooled["targets"].tolist() == [30] and pooled["A"] == pytest.approx([whole["A"].mean()], abs=1e-6)
     assert popstruct(*arguments).stdout == Path("y.ancestry.chromosomes.tsv").read_bytes()
 
 
@@ -168,14 +177,16 @@ def test_hapmap3_asw_is_78_percent_yri(hapmap3):
     table = read_table(popstruct("ancestry", *inputs, "--sources", "CEU,YRI", "--targets", "ASW,CHB").stdout)
     asw = table["population"] == "ASW"
     assert table["YRI"][asw].mean() == pytest.approx(0.779, abs=0.001)
+    warned = popstruct("ancestry", *inputs, "--sources", "CEU,YRI,ASW", "--targets", "TSI").stderr
+    assert "nearly collinear, which widens the errors: ASW" in warned
     assert table["explained"][asw].mean() > 0.9 and not table["explained"][~asw].any()
 
 
 @pytest.mark.parametrize(
     ("extra", "message"),
     [
-        ((0.5, 0.5, 0), r"collinear: X can hardly .* 0\.[45]\d [AB] \+ 0\.[45]\d [AB]"),
-        ((1, 0, 0), "collinear: .* tell [AX] from [AX]"),
+        ((0.5, 0.5, 0), r"collinear: .* X can hardly .* 0\.[45]\d [AB] \+ 0\.[45]\d [AB]"),
+        ((1, 0, 0), "collinear: .* [AX] can hardly be told from [AX],"),
     ],
 )
 def test_collinear_sources_are_named(engine, extra, message):

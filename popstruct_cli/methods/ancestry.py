@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 
 import numpy as np
 
 from popstruct_cli.core.arrays import Array, Floats, Indices, Table
+from popstruct_cli.core.calls import Block
 from popstruct_cli.core.errors import PopstructError, UsageError
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.core.journal import Journal
+from popstruct_cli.core.labels import number_labels
 from popstruct_cli.core.samples import Samples, strings
 from popstruct_cli.core.wording import counted, examples
 from popstruct_cli.engine.passes import Engine
@@ -26,22 +28,29 @@ STANDARD_ERRORS = 3
 TOLERATED_MISFIT = 0.1
 """As a share of the F_ST between the closest two sources. No real source is exact, and enough markers show it."""
 TOLERATED_OVERSHOOT = 0.05
-FLAT = 0.1
-"""Sources are collinear if one lies this close to a mixture of the others, in squared distance to the nearest."""
-OTHER_COLUMNS = "FID", "IID", "population", "chromosome", "calls", "misfit", "explained"
+FLAT, NEARLY_FLAT = 0.1, 0.5
+"""A source's squared distance from any mixture of the others, over that from the nearest of them."""
+OTHER_COLUMNS = "FID", "IID", "population", "chromosome", "targets", "calls", "misfit", "explained"
 
 
 @dataclass(frozen=True)
 class Proportions:
-    """A column for each target."""
+    """A column for each target, or for each population of targets."""
 
     shares: Floats
     shares_se: Floats
+    calls: Indices
     misfit: Floats
     misfit_se: Floats
-    calls: Indices
     explained: Floats
     """1, 0 or NaN."""
+
+    def take(self, columns: Indices | slice) -> "Proportions":
+        return Proportions(*(each[..., columns] for each in vars(self).values()))
+
+    def columns(self, names: list[str]) -> dict[str, Array]:
+        shares = zip([*names, *(f"{name}_se" for name in names)], [*self.shares, *self.shares_se], strict=True)
+        return dict(shares) | {name: getattr(self, name) for name in ("calls", "misfit", "misfit_se", "explained")}
 
 
 @dataclass(frozen=True)
@@ -56,8 +65,9 @@ class Admixture:
     least_fst: float
     block_cm: float | None
 
-    def genome_wide(self, engine: Engine) -> Proportions:
-        found = self._estimate(self.genotypes, self.bounds, engine, "Estimating ancestry")
+    def genome_wide(self, engine: Engine) -> tuple[Proportions, Proportions]:
+        """Of each target, and of each population's targets together."""
+        found, pooled = self._estimate(self.genotypes, self.bounds, engine, "Estimating ancestry")
         if (unknown := np.isnan(found.shares[0])).all():
             raise PopstructError(f"too few calls tell the sources apart in {self._named(unknown)}")
         if unknown.any():
@@ -67,46 +77,57 @@ class Admixture:
                 f"the sources do not explain {self._named(unexplained)}, marked 0 under `explained`. Their "
                 "proportions are positions between the sources, not ancestry; a source may be missing"
             )
-        return found
+        return found, pooled
 
     def chromosome_tables(self, engine: Engine) -> Iterator[Table]:
         for start, stop in pairwise(contig_bounds(self.genotypes.variants).tolist()):
             part = self.genotypes.take_variants(slice(start, stop))
             name = part.variants.contig_names[part.variants.contig[0]]
             bounds = genome_blocks(part.variants, Journal(), self.block_cm)
-            yield self.table(self._estimate(part, bounds, engine, f"Estimating ancestry on {name}"), name)
+            yield self.table(self._estimate(part, bounds, engine, f"Estimating ancestry on {name}")[0], name)
 
     def table(self, found: Proportions, chromosome: str | None = None) -> Table:
-        table: dict[str, Array] = self.targets.id_columns | {"population": strings(self.target_labels)}
-        if chromosome is not None:
-            table["chromosome"] = strings([chromosome] * len(self.targets))
-        table |= dict(zip(self.names, found.shares, strict=True))
-        table |= {f"{name}_se": se for name, se in zip(self.names, found.shares_se, strict=True)}
-        return table | {name: getattr(found, name) for name in ("calls", "misfit", "misfit_se", "explained")}
+        names, numbers = self._populations
+        where = {} if chromosome is None else {"chromosome": [chromosome] * len(numbers)}
+        labels = strings([*names, "NA"])[numbers]
+        return {**self.targets.id_columns, "population": labels, **where, **found.columns(self.names)}
 
-    @property
-    def target_labels(self) -> list[str]:
-        labels = self.targets.population
-        return [label or "NA" for label in labels] if labels is not None else []
+    def population_table(self, pooled: Proportions) -> Table:
+        names, numbers = self._populations
+        return {"population": names, "targets": np.bincount(numbers[numbers >= 0]), **pooled.columns(self.names)}
+
+    @cached_property
+    def _populations(self) -> tuple[list[str], Indices]:
+        assert self.targets.population is not None
+        return number_labels(self.targets.population)
 
     def _named(self, which: Array) -> str:
-        return f"{counted(which.sum(), 'target')} of {len(which):,} ({examples(self.targets.take(which).names())})"
+        return f"{which.sum():,} of {counted(len(which), 'target')} ({examples(self.targets.take(which).names())})"
 
-    def _estimate(self, genotypes: Genotypes, bounds: Indices, engine: Engine, label: str) -> Proportions:
-        mixture = self.mixture
+    def _estimate(
+        self, genotypes: Genotypes, bounds: Indices, engine: Engine, label: str
+    ) -> tuple[Proportions, Proportions]:
+        mixture, count, (names, numbers) = self.mixture, len(self.targets), self._populations
         width = 8 * padded_width(mixture.n_sums)
-        statistic = Statistic(
-            mixture.target_sums, mixture.fit, width * len(self.targets), 8 * width + len(self.targets)
-        )
+        sums = partial(_with_pooled_sums, mixture, numbers)
+        statistic = Statistic(sums, mixture.fit, width * (count + len(names)), 8 * width + count)
         result = jackknife(statistic, genotypes, bounds, engine, label)
-        in_file_order = np.argsort(np.concatenate(list(mixture.targets.values())))
-        estimate, se = result.estimate[:, in_file_order], result.se[:, in_file_order]
-        tolerated = np.maximum(STANDARD_ERRORS * se[:-1], TOLERATED_OVERSHOOT)
-        outside = (estimate[:-1] < -tolerated).any(axis=0)
-        distant = np.abs(estimate[-1]) > np.maximum(STANDARD_ERRORS * se[-1], TOLERATED_MISFIT * self.least_fst)
-        explained = np.where(np.isnan(se[0]), np.nan, ~(outside | distant))
-        calls = np.rint(result.sums[CALLS, in_file_order]).astype(np.int64)
-        return Proportions(estimate[:-1], se[:-1], estimate[-1], se[-1], calls, explained)
+        shares, shares_se, misfit, misfit_se = result.estimate[:-1], result.se[:-1], result.estimate[-1], result.se[-1]
+        outside = (shares < -np.maximum(STANDARD_ERRORS * shares_se, TOLERATED_OVERSHOOT)).any(axis=0)
+        distant = np.abs(misfit) > np.maximum(STANDARD_ERRORS * misfit_se, TOLERATED_MISFIT * self.least_fst)
+        # One genome may be too little to show what its population shows. It shares the verdict unless it differs.
+        member = np.flatnonzero(numbers >= 0)
+        pool = count + numbers[member]
+        distant[member] |= distant[pool] & (np.abs(misfit[member] - misfit[pool]) < STANDARD_ERRORS * misfit_se[member])
+        explained = np.where(np.isnan(shares_se[0]), np.nan, ~(outside | distant))
+        calls = np.rint(result.sums[CALLS]).astype(np.int64)
+        found = Proportions(shares, shares_se, calls, misfit, misfit_se, explained)
+        return found.take(slice(count)), found.take(slice(count, None))
+
+
+def _with_pooled_sums(mixture: Mixture, population: Indices, block: Block) -> Floats:
+    sums = mixture.target_sums(block)
+    return np.hstack([sums, [np.bincount(population + 1, row)[1:] for row in sums]])
 
 
 def admixture_of(
@@ -125,10 +146,9 @@ def admixture_of(
     used = is_target | (source != NO_SOURCE)
     genotypes = for_analysis(engine.journal.keep_samples(genotypes, used, "not in --sources or --targets"), engine)
     source, is_target = source[used], is_target[used]
-    members = {each: np.flatnonzero(is_target & (source == each)) for each in np.unique(source[is_target]).tolist()}
-    mixture = Mixture(SampleGroups.of(source, len(names)), members)
+    mixture = Mixture(SampleGroups.of(source, len(names)), np.flatnonzero(is_target), source[is_target])
     for number, size in enumerate(mixture.sources.sizes):
-        if size < 2 + (number in members):
+        if size < 2 + (number in mixture.own_source):
             raise PopstructError(
                 f"source {names[number]} has {counted(size, 'sample')}; a source needs 2, or 3 if it is also a "
                 "target, to tell its allele frequencies from sampling noise"
@@ -159,10 +179,15 @@ def _check_sources(mixture: Mixture, names: list[str], genotypes: Genotypes, bou
     weights = _shape(among)[1][:, 0]
     inner = int(np.argmax(np.abs(weights)))
     weights /= -weights[inner]
-    off_the_rest = weights @ apart @ weights / -2
-    unproven = result.estimate <= np.fmax(STANDARD_ERRORS * result.se, 0)
-    if unproven or off_the_rest < FLAT * np.delete(apart[inner], inner).min():
-        raise PopstructError(_collinearity(names, weights, inner, int(result.sums[CALLS])))
+    off_the_rest, to_nearest = weights @ apart @ weights / -2, np.delete(apart[inner], inner).min()
+    cause = _dependence(names, weights, inner)
+    if result.estimate <= np.fmax(STANDARD_ERRORS * result.se, 0) or off_the_rest < FLAT * to_nearest:
+        raise PopstructError(
+            f"the sources are collinear: with {counted(int(result.sums[CALLS]), 'variant')}, {cause}, so the "
+            f"proportions have no single answer; take {names[inner]} out of --sources"
+        )
+    if off_the_rest < NEARLY_FLAT * to_nearest:
+        engine.journal.warn(f"the sources are nearly collinear, which widens the errors: {cause}")
     return float(apart[pairs][closest] / (among[pairs][closest] + result.sums[DIVERSITY]))
 
 
@@ -177,15 +202,9 @@ def _least_extent(mixture: Mixture, sums: Floats) -> Floats:
     return _shape(mixture.differences(sums))[0][0] / max(sums[CALLS], 1)
 
 
-def _collinearity(names: list[str], weights: Floats, inner: int, n_variants: int) -> str:
-    parts = [other for other in np.argsort(-weights) if other != inner and abs(weights[other]) > 0.03]
-    if len(parts) == 1:
-        return (
-            f"the sources are collinear: {counted(n_variants, 'variant')} cannot tell {names[inner]} from "
-            f"{names[parts[0]]}; drop one of them from --sources, or give both one label"
-        )
+def _dependence(names: list[str], weights: Floats, inner: int) -> str:
+    parts = [
+        other for other in np.argsort(-weights) if other != inner and abs(weights[other]) > min(0.03, weights.max() / 2)
+    ]
     mix = " + ".join(f"{weights[other]:.2f} {names[other]}" for other in parts).replace("+ -", "- ")
-    return (
-        f"the sources are collinear: {names[inner]} can hardly be told from the mixture {mix}, so the proportions "
-        f"have no single answer; drop {names[inner]} from --sources"
-    )
+    return f"{names[inner]} can hardly be told from {names[parts[0]] if len(parts) == 1 else f'the mixture {mix}'}"

@@ -10,7 +10,7 @@ from functools import cache
 
 import numpy as np
 
-from popstruct_cli.core.arrays import Bytes, Floats, Indices
+from popstruct_cli.core.arrays import Array, Bytes, Floats, Indices
 from popstruct_cli.core.calls import COPIES_BY_CODE, NO_COPIES, ONE_COPY, TWO_COPIES, Block
 from popstruct_cli.kernels.calls import select_samples
 from popstruct_cli.kernels.group_counts import SampleGroups
@@ -24,10 +24,12 @@ NO_SOURCE = -1
 
 @dataclass(frozen=True)
 class Mixture:
-    """The sums that a fit needs. Targets are ordered by the source that they belong to, if any."""
+    """The sums that a fit needs."""
 
     sources: SampleGroups
-    targets: dict[int, Indices]
+    targets: Indices
+    own_source: Indices
+    """For each target, the source that it is a member of. It is left out of that one for its own fit."""
 
     @property
     def n_sources(self) -> int:
@@ -44,13 +46,15 @@ class Mixture:
     def target_sums(self, block: Block) -> Floats:
         """Shape (sums, targets), each over the target's own called sites."""
         counts = self.sources.count_codes(block)
-        parts = [
-            self._group_sums(select_samples(block.packed, members), len(members), counts, source)
-            for source, members in self.targets.items()
-        ]
-        return np.ascontiguousarray(np.vstack(parts).T)
+        sums = np.empty((self.n_sums, len(self.targets)))
+        for source in np.flatnonzero(np.bincount(self.own_source - NO_SOURCE)) + NO_SOURCE:
+            which = np.flatnonzero(self.own_source == source)
+            sums[:, which] = self._group_sums(
+                select_samples(block.packed, self.targets[which]), len(which), counts, source
+            ).T
+        return sums
 
-    def _group_sums(self, packed: Bytes, n_targets: int, counts: np.ndarray, source: int) -> Floats:
+    def _group_sums(self, packed: Bytes, n_targets: int, counts: Array, source: int) -> Floats:
         block, total = Block(packed, n_targets, 0), np.zeros((n_targets, padded_width(self.n_sums)))
         if source == NO_SOURCE:  # the terms are linear in the target's copies, so two products do for three codes
             frequency = np.maximum(COPIES_BY_CODE, 0) / 2
@@ -82,7 +86,7 @@ class Mixture:
         return np.vstack([free, 1 - free.sum(axis=0), misfit / np.where(sums[DIVERSITY] > 0, sums[DIVERSITY], np.nan)])
 
 
-def site_terms(by_code: np.ndarray, code: int) -> Floats:
+def site_terms(by_code: Array, code: int) -> Floats:
     """Shape (variants, sums), for a target with this code. Zero where a source has fewer than two calls."""
     counts = VariantCounts(by_code)
     usable = (counts.called > 1).all(axis=1)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from popstruct_cli.core.arrays import Table
 
 
-@command_with(".ancestry.tsv")
+@command_with(".ancestry.tsv", ".ancestry.populations.tsv")
 def command(
     job: Job,
     source: Source,
@@ -34,8 +34,9 @@ def command(
     from popstruct_cli.methods.ancestry import admixture_of
 
     admixture = admixture_of(source.read(job), job.engine, sources, targets, block_cm)
-    found = admixture.genome_wide(job.engine)
+    found, pooled = admixture.genome_wide(job.engine)
     job.write_table(".ancestry.tsv", admixture.table(found), main=not by_chromosome)
+    job.write_table(".ancestry.populations.tsv", admixture.population_table(pooled))
     if by_chromosome:
         job.write(".ancestry.chromosomes.tsv", _under_one_header(admixture.chromosome_tables(job.engine)), main=True)
     job.note_used(admixture.genotypes)
