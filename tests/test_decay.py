@@ -16,8 +16,8 @@ def simulate(engine, seed, **settings):
 
 @pytest.mark.parametrize(("generations", "variance"), [(1, 0.12), (2, 0.061687), (5, 0.009673), (10, 0.001518)])
 def test_variance_of_ancestry_follows_the_formula(engine, generations, variance):
-    shares = [Decay(1000, generations).simulate(seed, engine)[1] for seed in range(5)]
-    assert np.var(shares, axis=1).mean() == pytest.approx(variance, 0.05)
+    shares = [Decay(500, generations).simulate(seed, engine)[1] for seed in range(12)]
+    assert np.var(shares, axis=1, ddof=1).mean() == pytest.approx(variance, 0.05)
     assert np.mean(shares) == pytest.approx(0.4, abs=0.02)
 
 

@@ -16,7 +16,7 @@ from popstruct_cli.core.text import TextColumn
 from popstruct_cli.core.variants import Variants
 from popstruct_cli.engine.passes import Engine
 from popstruct_cli.kernels.calls import pack
-from popstruct_cli.simulate.layout import GeneratedCalls, samples_of, variants_at
+from popstruct_cli.simulate.layout import GeneratedCalls, as_autosomes, samples_of, variants_at
 
 SOURCES = "POP1", "POP2"
 BASES_PER_MORGAN = 10**8
@@ -70,7 +70,7 @@ class Decay:
         generate = partial(self._chunk, seed, replace(segments, ancestor=numbers), source, chunk)
         calls = GeneratedCalls(len(samples), self.n_sites, chunk, generate)
         shares = np.append(shares, np.repeat([1, 0], self.source_samples))
-        return Genotypes.of(samples, self._variants(), calls), shares
+        return Genotypes.of(samples, as_autosomes(self._variants()), calls), shares
 
     def _check(self, engine: Engine) -> None:
         if not np.isfinite([self.proportion, self.morgans, self.fst]).all():
