@@ -3,7 +3,9 @@ VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: demo test lint bench testdata
+REPLICATES ?= 100
+
+.PHONY: demo test lint check-install bench paper calibration man testdata
 
 demo: $(READY)
 	$(BIN)/popstruct pca --bfile testdata/cohort
@@ -18,6 +20,24 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+check-install: $(READY)
+	tests/install/check.sh
+
+# ONLY is a regular expression for the names of the cases to run.
+bench: $(READY)
+	$(BIN)/python -m tests.bench --data build/bench --only '$(ONLY)'
+
+paper: $(READY)
+	$(BIN)/python -m tests.paper.shriner --replicates $(REPLICATES) --out build/paper
+	$(BIN)/python -m tests.paper.mcvean --replicates $(REPLICATES) --out build/paper
+
+calibration: REPLICATES = 1000
+calibration: $(READY)
+	$(BIN)/python -m tests.calibration.study --replicates $(REPLICATES) --out build/calibration
+
+man: $(READY)
+	$(BIN)/python man/generate.py
 
 testdata: $(READY)
 	$(BIN)/popstruct simulate cohort --samples 150 --sites 4000 --populations 3 --fst 0.05 --ld-block 5 \

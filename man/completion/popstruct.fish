@@ -1,0 +1,1 @@
+complete --command popstruct --no-files --arguments "(env _POPSTRUCT_COMPLETE=complete_fish _TYPER_COMPLETE_FISH_ACTION=get-args _TYPER_COMPLETE_ARGS=(commandline -cp) popstruct)" --condition "env _POPSTRUCT_COMPLETE=complete_fish _TYPER_COMPLETE_FISH_ACTION=is-args _TYPER_COMPLETE_ARGS=(commandline -cp) popstruct"

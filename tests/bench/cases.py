@@ -1,0 +1,149 @@
+"""What is timed: our command and a peer's, on a simulated input. {x} is the input's prefix."""
+
+from dataclasses import dataclass, field
+
+USUAL = "--populations 5 --missing 0.01"
+INPUTS = {
+    "tiny": f"--samples 200 --sites 5000 {USUAL}",
+    "1k × 15k": f"--samples 957 --sites 14400 {USUAL}",
+    "1.5k × 80k": f"--samples 1500 --sites 80000 --ld-block 8 {USUAL}",
+    "2.5k × 200k": f"--samples 2504 --sites 200000 {USUAL}",
+    "2.5k × 600k": f"--samples 2504 --sites 600000 --ld-block 20 {USUAL}",
+    "10k × 50k": f"--samples 10000 --sites 50000 {USUAL}",
+    "20k × 50k": f"--samples 20000 --sites 50000 {USUAL}",
+    "200k × 50k": f"--samples 200000 --sites 50000 {USUAL}",
+    "500 × 3M": f"--samples 500 --sites 3000000 --ld-block 20 {USUAL}",
+    "50k × 20k": f"--samples 50000 --sites 20000 {USUAL}",
+    "8k × 12k": f"--samples 8000 --sites 12000 {USUAL}",
+    "rare 2k × 120k": f"--samples 2000 --sites 120000 --ld-block 8 --min-frequency 0.0005 {USUAL}",
+    "20% missing 2k × 120k": "--samples 2000 --sites 120000 --ld-block 8 --populations 5 --missing 0.2",
+}
+
+PLINK = "plink2 --threads {threads} --memory 8000 --out theirs"
+PLINK1 = "plink1.9 --threads {threads} --memory 8000 --out theirs"
+EXACT = f"{PLINK} --bfile {{x}} --pca 10 meanimpute"
+APPROX = f"{PLINK} --bfile {{x}} --pca 10 approx"
+WIDE = "--window 1000 --step 50 --r2 0.2"
+WIDE_PEER = f"{PLINK} --bfile {{x}} --indep-pairwise 1000 50 0.2"
+KING_PEER = f"{PLINK} --bfile {{x}} --make-king-table --king-table-filter 0.0884"
+FILTERS = "--maf 0.05 --geno 0.05"
+THREE_STEPS = (
+    f"{PLINK} --bfile {{x}} {FILTERS} --make-bed && {PLINK}2 --bfile theirs --indep-pairwise 1000 50 0.2 && "
+    f"{PLINK}3 --bfile theirs --extract theirs2.prune.in --pca 10 meanimpute"
+)
+FOUR_STEPS = THREE_STEPS.replace("--make-bed", "--king-cutoff 0.0884 --make-bed").replace("1000 50", "200kb")
+ONLY_PCA = "--king-cutoff off --tests none --no-report"
+SCAFFOLDS = "awk '{{$1 = \"scaffold\" int((NR - 1) / 16)}} 1' {x}.bim > y.bim; ln -s {x}.bed y.bed; ln -s {x}.fam y.fam"
+PARAMETERS = (
+    "awk '{{print $2, \"U\", $1}}' {x}.fam > x.ind; printf '%s\\n' 'genotypename: {x}.bed' 'snpname: {x}.bim' "
+    "'indivname: x.ind' 'numoutlieriter: 0' 'numthreads: {threads}' 'evecoutname: x.evec' 'evaloutname: x.eval' > par"
+)
+MODELS = (
+    "awk 'NR % 20 == 0' {x}.fam > fit; popstruct pca --bfile {x} --keep fit --save-model --out model; "
+    f"{PLINK}0 --bfile {{x}} --keep fit --mac 1 --freq counts --pca 10 allele-wts"
+)
+SCORE = (
+    f"{PLINK} --bfile {{x}} --read-freq theirs0.acount --score theirs0.eigenvec.allele 2 5 header-read "
+    "no-mean-imputation variance-standardize --score-col-nums 6-15"
+)
+TREES = (
+    "python -c 'import msprime; d = msprime.Demography.isolated_model([.5] * 3); "
+    "d.add_population_split(.1, [0, 1], 2); "
+    "sum(1 for _ in msprime.sim_ancestry({{0: 100, 1: 100}}, demography=d, num_replicates=10000))'"
+)
+AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2,+popcnt,+lzcnt,+f16c"}
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    input: str
+    ours: str
+    """Arguments of popstruct; --threads is added to each command, and --out to the last."""
+    peer: str = ""
+    setup: str = ""
+    threads: int = 2
+    environment: dict[str, str] = field(default_factory=dict)
+    cold: bool = False
+    warm_up: bool = True
+
+
+PCA, PRUNE = "pca --bfile {x}", f"ld-prune --bfile {{x}} {WIDE} --list-only"
+KINSHIP = "kinship --bfile {x} --min-kinship 0.0884"
+CASES = [
+    Case("exact pca", "2.5k × 200k", f"{PCA} --solver exact", EXACT),
+    Case("large pca", "20k × 50k", PCA, APPROX),
+    Case("wide pruning", "2.5k × 600k", PRUNE, WIDE_PEER),
+    Case("kinship", "10k × 50k", KINSHIP, KING_PEER),
+    Case("workflow, run", "2.5k × 600k", f"run --bfile {{x}} {WIDE} {ONLY_PCA}", THREE_STEPS),
+    Case("workflow, pipe", "2.5k × 600k", f"filter --bfile {{x}} {FILTERS} | ld-prune {WIDE} | pca", THREE_STEPS),
+    Case("filter", "2.5k × 600k", f"filter --bfile {{x}} {FILTERS}", f"{PLINK} --bfile {{x}} {FILTERS} --make-bed"),
+    Case(
+        "200kb pruning",
+        "2.5k × 600k",
+        "ld-prune --bfile {x} --list-only",
+        f"{PLINK} --bfile {{x}} --indep-pairwise 200kb 0.2",
+    ),
+    Case("wide pruning, order 1", "2.5k × 600k", f"{PRUNE} --order 1", WIDE_PEER),
+    *(Case(test, "2.5k × 200k", f"{test} --bfile {{x}}", EXACT) for test in ("twtest", "map", "signflip")),
+    *(Case(f"large {test}", "20k × 50k", f"{test} --bfile {{x}}", APPROX) for test in ("twtest", "map", "signflip")),
+    Case("run, all defaults", "1.5k × 80k", "run --bfile {x}", FOUR_STEPS),
+    Case("all kinships", "1.5k × 80k", "kinship --bfile {x}", f"{PLINK} --bfile {{x}} --make-king-table"),
+    Case("project", "20k × 50k", "project --bfile {x} --model model", SCORE, MODELS),
+    Case("fst", "1.5k × 80k", "fst --bfile {x}", "smartpca -p par", f"{PARAMETERS}; echo 'fstonly: YES' >> par"),
+    Case("smartpca", "1k × 15k", "smartpca -p par", "smartpca -p par", PARAMETERS),
+    Case("ancestry", "2.5k × 200k", "ancestry --bfile {x} --sources POP1,POP2,POP3"),
+    Case("expect", "tiny", "expect --preset lattice --sizes 100000"),
+    Case("plot", "2.5k × 200k", "plot axes", setup="popstruct pca --bfile {x} --chr 1 --out axes"),
+    Case("simulate split", "tiny", "simulate split --sizes 100,100 --sites 10000", TREES, threads=1),
+    Case("power, 20 replicates", "tiny", "power --times 0.1 --replicates 10 --refine 0 --tests map", TREES, threads=1),
+    Case(
+        "reading BCF",
+        "1.5k × 80k",
+        "filter --vcf y.bcf",
+        f"{PLINK} --bcf y.bcf --make-bed",
+        f"{PLINK}0 --bfile {{x}} --export bcf; mv theirs0.bcf y.bcf",
+    ),
+    Case(
+        "pca of pgen",
+        "1.5k × 80k",
+        "pca --pfile theirs0",
+        f"{PLINK} --pfile theirs0 --pca 10 meanimpute",
+        f"{PLINK}0 --bfile {{x}} --make-pgen",
+    ),
+    Case("pca", "1.5k × 80k", PCA, EXACT),
+    Case("pca against PLINK 1.9", "1.5k × 80k", PCA, f"{PLINK1} --bfile {{x}} --pca 10"),
+    Case("tiny pca", "tiny", PCA, EXACT),
+    Case("small pca", "1k × 15k", PCA, EXACT),
+    Case("small pca, first run", "1k × 15k", PCA, EXACT, cold=True),
+    Case("small run, first run", "1k × 15k", "run --bfile {x}", FOUR_STEPS, cold=True),
+    Case("small run", "1k × 15k", "run --bfile {x}", FOUR_STEPS),
+    Case("wide pca", "500 × 3M", PCA, EXACT),
+    Case("wide pruning", "500 × 3M", PRUNE, WIDE_PEER),
+    Case("tall pca", "50k × 20k", PCA, APPROX),
+    Case("tall pruning", "50k × 20k", PRUNE, WIDE_PEER),
+    Case("40 PCs", "8k × 12k", f"{PCA} --pcs 40", APPROX.replace("--pca 10", "--pca 40")),
+    *(
+        Case(name, shape, ours, peer)
+        for shape in ("rare 2k × 120k", "20% missing 2k × 120k")
+        for name, ours, peer in (
+            ("pca", PCA, EXACT),
+            ("wide pruning", PRUNE, WIDE_PEER),
+            ("kinship", KINSHIP, KING_PEER),
+        )
+    ),
+    Case("pca, one thread", "1.5k × 80k", PCA, EXACT, threads=1),
+    Case("wide pruning, one thread", "1.5k × 80k", PRUNE, WIDE_PEER, threads=1),
+    Case(
+        "run, 5,000 scaffolds",
+        "1.5k × 80k",
+        f"run --bfile y {WIDE} {ONLY_PCA}",
+        THREE_STEPS.replace("{x}", "y").replace("--bfile", "--allow-extra-chr --bfile"),
+        SCAFFOLDS,
+    ),
+    Case("exact pca, AVX2", "2.5k × 200k", f"{PCA} --solver exact", EXACT, environment=AVX2),
+    Case("large pca, AVX2", "20k × 50k", PCA, APPROX, environment=AVX2),
+    Case("wide pruning, AVX2", "2.5k × 600k", PRUNE, WIDE_PEER, environment=AVX2),
+    Case("kinship, AVX2", "10k × 50k", KINSHIP, KING_PEER, environment=AVX2),
+    Case("biobank pca under 1G", "200k × 50k", f"{PCA} --memory 1G", warm_up=False),
+]
