@@ -1,5 +1,6 @@
 """Reading back the tables that commands write."""
 
+import os
 import re
 from collections.abc import Sequence
 from typing import IO
@@ -24,6 +25,13 @@ class ResultTable:
         if not (names := [name for name in self.header if re.fullmatch(r"PC\d+", name)]):
             raise self._lacks("PC1")
         return names
+
+    @property
+    def rough_rows(self) -> int:
+        """From the size of the file and the length of its first rows."""
+        with self._open() as file:
+            lines = file.readlines(2**16)
+        return len(lines) * os.path.getsize(self.path) // max(sum(map(len, lines)), 1)
 
     def column(self, name: str) -> Floats:
         return self.read(numbers=[name])[1][:, 0]

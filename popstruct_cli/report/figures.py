@@ -23,10 +23,12 @@ from matplotlib.artist import Artist  # noqa: E402
 from matplotlib.axes import Axes  # noqa: E402
 from matplotlib.axis import Axis  # noqa: E402
 from matplotlib.figure import Figure  # noqa: E402
+from matplotlib.font_manager import findfont, get_font  # noqa: E402
 from matplotlib.legend import Legend  # noqa: E402
+from matplotlib.text import Text  # noqa: E402
 from matplotlib.ticker import LogLocator, NullFormatter  # noqa: E402
 
-__all__ = ["Artist", "Axes", "Figure", "add_legend", "figure_bytes", "log_axis", "new_figure"]
+__all__ = ["Artist", "Axes", "Figure", "add_legend", "figure_bytes", "lacking_glyphs", "log_axis", "new_figure"]
 
 PRINT_DPI = 200
 SETTINGS: dict[Any, Any] = {
@@ -73,6 +75,13 @@ def log_axis(axes: Axes, which: Literal["x", "y"], multiples: Sequence[float] = 
     axis.set_major_locator(LogLocator(subs=multiples))
     axis.set_major_formatter("{x:g}")
     axis.set_minor_formatter(NullFormatter())
+
+
+def lacking_glyphs(figure: Figure) -> list[str]:
+    """The characters of the legends and tick labels that a PNG or PDF cannot show."""
+    known = get_font(findfont("DejaVu Sans")).get_charmap()
+    shown = "".join(text.get_text() for text in figure.findobj(Text))
+    return [character for character in dict.fromkeys(shown) if ord(character) not in known and not character.isspace()]
 
 
 def figure_bytes(figure: Figure, kind: str, dpi: int = PRINT_DPI) -> bytes:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,11 +12,15 @@ from popstruct_cli.core.journal import Journal
 from popstruct_cli.core.samples import Samples
 from popstruct_cli.core.variants import number_contigs
 from popstruct_cli.core.wording import counted
+from popstruct_cli.engine.passes import Engine
 from popstruct_cli.formats.id_lists import default_populations, read_populations
 from popstruct_cli.formats.result_tables import ResultTable, read_scores
 from popstruct_cli.methods.regions import LoadingProfile, bin_peaks
 from popstruct_cli.report.content import TEST_NAMES, Ancestry, MapCurve, Scores, Scree
 
+DRAWING_BYTES = 80 * 2**20
+SAMPLE_BYTES, LABEL_BYTES, VARIANT_BYTES = 320, 700, 40
+"""For each row of a table, apart from its numbers."""
 KEPT_COLUMNS = {"twtest": "significant", "map": "retained", "signflip": "significant"}
 
 
@@ -24,7 +28,7 @@ KEPT_COLUMNS = {"twtest": "significant", "map": "retained", "signflip": "signifi
 class SavedResults:
     prefixes: Sequence[str]
     pops: str | None
-    journal: Journal
+    engine: Engine
     reads: Callable[[str], str]
     """Told of each file that is read."""
 
@@ -37,6 +41,7 @@ class SavedResults:
         fitted_paths, projected_paths = self.paths("eigenvec"), self.paths("projected")
         if len(fitted_paths) > 1:
             raise PopstructError(f"{' and '.join(fitted_paths[:2])} are different PCAs; plot one at a time")
+        self._require_room(fitted_paths + projected_paths, SAMPLE_BYTES + LABEL_BYTES * bool(self.pops), most_pcs)
         parts = [read_scores(self.reads(path), most_pcs) for path in fitted_paths + projected_paths]
         n_pcs = min(values.shape[1] for _, values in parts)
         samples, values = parts[0][0], parts[0][1][:, :n_pcs]
@@ -55,7 +60,7 @@ class SavedResults:
         if not has_scores.any():
             raise PopstructError(f"every sample in {(fitted_paths + projected_paths)[0]} has NA for its scores")
         if not has_scores.all():
-            self.journal.note(f"Left out {counted((~has_scores).sum(), 'sample')} whose scores are NA")
+            self.engine.journal.note(f"Left out {counted((~has_scores).sum(), 'sample')} whose scores are NA")
         variance = self._table("eigenval").column("variance_explained") if self.paths("eigenval") else None
         return Scores(
             values[has_scores], labels if labels is None else labels[has_scores], projected[has_scores], variance
@@ -71,7 +76,9 @@ class SavedResults:
                 listed.append(table.column("eigenvalue"))
                 shared = min(len(listed[0]), len(listed[-1]))
                 if not np.allclose(listed[0][:shared], listed[-1][:shared], rtol=0.05):
-                    self.journal.warn(f"the scree shows no cuts: {table.path} has the eigenvalues of another PCA")
+                    self.engine.journal.warn(
+                        f"the scree shows no cuts: {table.path} has the eigenvalues of another PCA"
+                    )
                     return Scree(listed[0], {})
             if name in KEPT_COLUMNS:
                 counts[name] = int(np.nansum(table.column(KEPT_COLUMNS[name])))
@@ -88,6 +95,7 @@ class SavedResults:
 
     def loadings(self, most_pcs: int) -> LoadingProfile:
         table = self._table("loadings")
+        self._require_room([table.path], VARIANT_BYTES, most_pcs)
         texts, loadings = table.read(["chromosome"], table.pc_columns[:most_pcs])
         names, contig = number_contigs(texts["chromosome"].tolist())
         return LoadingProfile.of(contig, names, bin_peaks(loadings))
@@ -97,20 +105,26 @@ class SavedResults:
         sources = [name for name in table.header if f"{name}_se" in table.header and name != "misfit"]
         if not sources:
             raise PopstructError(f"{table.path}, line 1: no source has both its column and its _se column")
+        self._require_room([table.path], SAMPLE_BYTES + LABEL_BYTES * bool(self.pops), 3 * len(sources))
         texts, numbers = table.read(["FID", "IID", "population"], [*sources, "explained"])
-        labels = self._labels(replace(Samples.unrelated(texts["FID"], texts["IID"]), population=texts["population"]))
-        assert labels is not None
+        labels = texts["population"]
+        if self.pops:  # in silence, since it will list the sources' samples too
+            labels = read_populations(self.reads(self.pops), Samples.unrelated(texts["FID"], texts["IID"]), Journal())
         known = ~np.isnan(numbers[:, :-1]).any(axis=1)
         if not known.any():
             raise PopstructError(f"every target in {table.path} has NA for its proportions")
         if not known.all():
-            self.journal.note(f"Left out {counted((~known).sum(), 'target')} whose proportions are NA")
+            self.engine.journal.note(f"Left out {counted((~known).sum(), 'target')} whose proportions are NA")
         return Ancestry(sources, numbers[known, :-1], labels[known], numbers[known, -1] == 0)
+
+    def _require_room(self, paths: Sequence[str], row_bytes: int, n_numbers: int) -> None:
+        rows = sum(ResultTable(path).rough_rows for path in paths)
+        self.engine.resources.require(DRAWING_BYTES + rows * (row_bytes + 24 * n_numbers), f"plotting {paths[0]}")
 
     def _table(self, name: str) -> ResultTable:
         return ResultTable(self.reads(self.paths(name)[0]))
 
     def _labels(self, samples: Samples) -> Strings | None:
-        if self.pops and samples.population is None:
-            return read_populations(self.reads(self.pops), samples, self.journal)
+        if self.pops:
+            return read_populations(self.reads(self.pops), samples, self.engine.journal)
         return default_populations(samples)

@@ -11,7 +11,7 @@ from popstruct_cli.report.content import Scores
 from popstruct_cli.report.figures import Artist, Axes, Figure
 from popstruct_cli.report.scatter import draw_samples, mark
 from popstruct_cli.report.sheet import Margins, Sheet
-from popstruct_cli.report.styles import COLOURS, GREY, INK, Group, Style, groups_of
+from popstruct_cli.report.styles import COLOURS, GREY, INK, Group, Style, groups_of, style_of
 
 NAME_POINTS, LONGEST_NAME = 7.5, 20
 
@@ -49,6 +49,9 @@ def pairs_figure(scores: Scores, n_pcs: int) -> Figure:
 
 def _groups(scores: Scores) -> list[Group]:
     """Styled by the first two PCs, so that every plot of these scores agrees."""
+    if scores.labels is None and scores.projected.any():
+        kinds = ("fitted", ~scores.projected), ("projected", scores.projected)
+        return [Group(name, np.flatnonzero(its), style_of(at)) for at, (name, its) in enumerate(kinds) if its.any()]
     return groups_of(scores.labels, len(scores.values), points=scores.values[:, :2])
 
 
@@ -61,22 +64,14 @@ def _points(scores: Scores, across: int, up: int) -> Floats:
 
 
 def _legend(axes: Axes, scores: Scores, groups: list[Group], handles: list[Artist]) -> tuple[list[Artist], list[str]]:
-    entries = (
-        []
-        if scores.labels is None
-        else [
-            (handle, f"{group.label} ({len(group.members):,})") for handle, group in zip(handles, groups, strict=True)
-        ]
-    )
-    if n_projected := int(scores.projected.sum()):
-        style = groups[0].style if scores.labels is None else Style(INK, "o")
-        for hollow, name, count in (
-            (False, "filled: fitted", len(scores.values) - n_projected),
-            (True, "hollow: projected", n_projected),
-        ):
-            if count:
-                entries.append((mark(axes, np.empty((0, 2)), style, 6, hollow), f"{name} ({count:,})"))
-    return [handle for handle, _ in entries], [label for _, label in entries]
+    labels = [f"{group.label} ({len(group.members):,})" for group in groups]
+    n_projected = int(scores.projected.sum())
+    if scores.labels is None:
+        return (handles, labels) if n_projected else ([], [])
+    if not n_projected:
+        return handles, labels
+    key = mark(axes, np.empty((0, 2)), Style(INK, "o"), 6, hollow=True)
+    return [*handles, key], [*labels, f"hollow: projected ({n_projected:,})"]
 
 
 def _name_clusters(axes: Axes, points: Floats, groups: list[Group], size: tuple[float, float]) -> None:

@@ -11,7 +11,7 @@ from popstruct_cli.cli.job import Job
 from popstruct_cli.cli.number_lists import integers
 from popstruct_cli.cli.options import command_with, flag, option
 from popstruct_cli.core.errors import PopstructError, UsageError
-from popstruct_cli.core.wording import counted
+from popstruct_cli.core.wording import counted, examples
 
 if TYPE_CHECKING:
     from popstruct_cli.report.content import Scores
@@ -30,7 +30,6 @@ TABLES = {
 IN_TERMINAL = "scatter", "scree"
 TABLE_SUFFIX = re.compile(rf"\.({'|'.join(name for names in TABLES.values() for name in names)})\.tsv$")
 GRID_PCS, LOADINGS_PCS = 4, 6
-DRAWING_BYTES = 100 * 2**20
 
 
 @command_with()
@@ -65,7 +64,7 @@ def command(
     if terminal and job.out is not None:
         raise UsageError("--terminal draws on standard output, and --out writes files; give one of them")
     terminal = terminal or (job.out is None and sys.stdout.isatty())
-    saved = SavedResults([TABLE_SUFFIX.sub("", each) for each in prefixes], pops, job.engine.journal, job.reads)
+    saved = SavedResults([TABLE_SUFFIX.sub("", each) for each in prefixes], pops, job.engine, job.reads)
     kinds = _choose_kinds(saved, kind, terminal)
     if job.out is None and not terminal:
         if kind and len(kinds) > 1:
@@ -74,10 +73,11 @@ def command(
 
     scores = None
     if "scatter" in kinds or "pairs" in kinds:
-        job.engine.resources.require(DRAWING_BYTES, "plotting")
         scores = saved.scores(max(*pair, pcs or GRID_PCS))
         if max(pair) > (n_pcs := scores.values.shape[1]) and pair != (1, 2):
             raise PopstructError(f"--axes {axes} asks for PC{max(pair)}, and the scores have {counted(n_pcs, 'PC')}")
+        if pcs and pcs > n_pcs:
+            raise PopstructError(f"--pcs {pcs} is more than the {counted(n_pcs, 'PC')} that the scores have")
         if "pairs" in kinds and min(n_pcs, pcs or GRID_PCS) < (2 if kind else 3):
             if kind:
                 raise PopstructError("a pair grid needs at least 2 PCs, in the scores and in --pcs")
@@ -86,11 +86,13 @@ def command(
     if terminal:
         job.write("", ("\n".join(_text(saved, kinds, scores, pair)).encode(), b"\n"), main=True)
         return
-    from popstruct_cli.report.figures import figure_bytes
+    from popstruct_cli.report.figures import figure_bytes, lacking_glyphs
 
     for each in kinds:
         figure = _figure(saved, each, scores, pair, pcs)
         job.engine.resources.require(12 * figure.get_size_inches().prod() * dpi**2, f"the {each} plot at --dpi {dpi}")
+        if format != "svg" and (lacking := lacking_glyphs(figure)):
+            job.engine.journal.warn(f"the font lacks {examples(lacking)}, drawn as boxes; --format svg keeps them")
         job.write(f".{each}.{format}", [figure_bytes(figure, format, dpi)], main=True)
     job.answer = f"Drew {counted(len(kinds), 'plot')}: {', '.join(kinds)}"
 
