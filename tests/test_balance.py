@@ -44,7 +44,7 @@ def test_balance_equals_the_weighted_matrix_written_out(sizes, solver, engine):
         gram[members, members] -= (block.trace() - block.sum() / len(members)) / (len(members) - 1)
     values, vectors = np.linalg.eigh(np.sqrt(np.outer(weight, weight)) * (centre @ gram @ centre.T))
     scores = vectors[:, :-4:-1] / np.sqrt(weight)[:, None]
-    scores *= np.sign((scores * pca.vectors).sum(axis=0)) / np.linalg.norm(scores, axis=0)
+    scores *= np.sign((scores * pca.vectors).sum(axis=0)) / np.sqrt(n)
     assert pca.spectrum.values == pytest.approx(n * values[:-4:-1], rel=1e-5)
     assert pca.spectrum.variance_explained == pytest.approx(n * values[:-4:-1] / total, rel=1e-5)
     assert pca.vectors == pytest.approx(scores, abs=2e-4)
@@ -56,9 +56,10 @@ def test_balance_undoes_the_warping_of_a_lattice(engine):
         vectors = fit_pca(genotypes, engine, PcaSettings(2, "none", balance=balance), 1).pca.vectors
         return centroids(vectors, genotypes.samples.population, number_labels(genotypes.samples.population)[0])
 
-    even, one_side = picture((20,), False), (50,) * 3 + (5,) * 6
-    assert align(picture(one_side, False), even)[1] > 0.5
-    assert align(picture(one_side, True), even)[1] < 0.12
+    even = picture((20,), False)
+    for uneven, warping in ((50,) * 3 + (5,) * 6, 0.5), ((100,) + (10,) * 8, 0.15):
+        assert align(picture(uneven, False), even)[1] > warping
+        assert align(picture(uneven, True), even)[1] < 0.1
 
 
 def test_projection_on_balanced_axes_lands_new_samples_on_their_populations(engine):

@@ -55,7 +55,7 @@ class Checksum:
 def model_files(model: Model, eigenvec: Checksum) -> Iterator[tuple[str, Iterable[bytes]]]:
     """Suffixes and contents. Each must be written before the next is asked for."""
     sites, axes, members = model.sites, model.axes, model.members
-    own = {"weight": members.weight, "fingerprint": _hex(members.fingerprint), "strength": members.strength}
+    own: Table = {"weight": members.weight, "fingerprint": _hex(members.fingerprint), "strength": members.strength}
     contents = {
         AXES: table_chunks({**eigenvalue_table(axes.spectrum), **{name: getattr(axes, name) for name in AXIS_COLUMNS}}),
         LOADINGS: _loadings_chunks(sites),
@@ -122,7 +122,7 @@ def read_model(prefix: str, resources: Resources) -> Model:
             f"as the files {', '.join(SUFFIXES)}"
         )
     _verify(prefix, _read_index(prefix + INDEX))
-    resources.require(2 * os.path.getsize(prefix + LOADINGS) + 8 * os.path.getsize(prefix + FITTED), "the model")
+    resources.require(os.path.getsize(prefix + LOADINGS) * 1.2 + 8 * os.path.getsize(prefix + FITTED), "the model")
     try:
         axes = _read_axes(prefix + AXES)
         pcs = _pc_names(len(axes.scale))
@@ -191,16 +191,17 @@ def _read_sites(path: str, pcs: list[str]) -> Sites:
     chunks = _chunks(path)
     header = decode(next(chunks)).split()
     numeric = [header.index(name) for name in ("frequency", "divisor", *pcs)]
-    variants, numbers, marks = [], [], []
+    most_rows = 1 + sum(chunk.count(b"\n") for chunk in _chunks(path))
+    table, marks = np.empty((most_rows, len(numeric))), np.empty((most_rows, MARKS // 8), np.uint8)
+    variants, rows = [], slice(0, 0)
     for chunk in filter(bytes.strip, chunks):
         fields = dict(zip(header, split_fields(chunk, 0, len(header))[0], strict=True))
         variants.append(_variants_of(fields))
-        numbers.append(
-            np.loadtxt(io.BytesIO(chunk), delimiter="\t", comments=None, usecols=numeric, encoding="latin-1", ndmin=2)
-        )
-        marks.append(_bits(decode(join_fields([fields["marks"]]).buffer)))
-    table = np.concatenate(numbers)
-    return Sites(Variants.concatenate(variants), 2 * table[:, 0], table[:, 1], table[:, 2:], np.concatenate(marks))
+        rows = slice(rows.stop, rows.stop + len(variants[-1]))
+        table[rows] = np.loadtxt(io.BytesIO(chunk), comments=None, delimiter="\t", usecols=numeric, encoding="latin-1")
+        marks[rows] = _bits(decode(join_fields([fields["marks"]]).buffer))
+    table, marks = table[: rows.stop], marks[: rows.stop]
+    return Sites(Variants.concatenate(variants), 2 * table[:, 0], table[:, 1], table[:, 2:], marks)
 
 
 def _variants_of(fields: dict[str, TextColumn]) -> Variants:

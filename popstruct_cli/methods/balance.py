@@ -28,7 +28,7 @@ POPULATIONS_PER_PRODUCT = 64
 @dataclass(frozen=True)
 class BalancedPca:
     pca: Pca
-    """Its vectors are orthogonal under the weights. Its spectrum has no sum of squares: the tests do not apply."""
+    """Its vectors are orthonormal under the weights. Its spectrum has no sum of squares: the tests do not apply."""
     weight: Floats
     """For each sample; the mean is 1."""
     noise: Floats
@@ -94,8 +94,7 @@ def balanced_components(covariance: Covariance, count: int) -> BalancedPca:
     positive = values - shift > 1e-5 * values[0]
     if not positive.any():
         raise PopstructError("--balance finds no variance beyond sampling noise; the populations do not differ")
-    values, vectors = values[positive] - shift, vectors[:, positive] / root
-    vectors = fix_signs(vectors / np.linalg.norm(vectors, axis=0))
+    values, vectors = values[positive] - shift, fix_signs(vectors[:, positive] / root)
 
     to_mean = covariance.multiply(weight[:, None] / n)[:, 0]
     total = weight @ (covariance.diagonal - to_mean)

@@ -88,6 +88,6 @@ def _solve(squares: Floats, products: Floats) -> tuple[Floats, Indices]:
     regular[~regular] = np.linalg.eigvalsh(normal[~regular])[:, 0] > floor[~regular]
     regular &= calls >= count
     normal[~regular] = np.eye(count)
-    coefficients = np.linalg.solve(normal, products[:, :, None])[:, :, 0]
+    coefficients = np.linalg.solve(normal, products[:, :, None])[:, :, 0].astype(np.float64, copy=False)
     coefficients[~regular] = np.nan
     return coefficients, calls

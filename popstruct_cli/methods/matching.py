@@ -29,7 +29,7 @@ def require_alleles(variants: Variants, what: str) -> None:
 def match_sites(sites: Sites, genotypes: Genotypes, engine: Engine, same_strand: bool) -> tuple[Sites, Genotypes]:
     """The model's sites and the genotypes, row for row, with the sites counting the allele that the calls count."""
     model, target, journal = sites.variants, genotypes.variants, engine.journal
-    engine.resources.require(100 * len(target) + 200 * len(model), "matching variants")
+    engine.resources.require(120 * len(target) + (180 + 8 * sites.loadings.shape[1]) * len(model), "matching variants")
     require_alleles(target, "project")
     by_position, by_id = pairs_by_position_and_id(model, target)
     found, pairs, how = _choose(by_position, by_id, len(model), len(target))

@@ -42,7 +42,7 @@ def without_outliers(
             break
         sigmas = _sigmas(covariance.top(min(rule.pcs, covariance.rank)).vectors, rule.against_others)
         beyond = np.abs(sigmas) > rule.sigmas
-        if not (far := beyond.any(axis=1)).any():
+        if not (far := np.asarray(beyond.any(axis=1))).any():
             break
         for row, pc in zip(np.flatnonzero(far), beyond[far].argmax(axis=1), strict=True):
             outliers.append(Outlier(int(left[row]), number, int(pc) + 1, float(sigmas[row, pc])))

@@ -19,7 +19,7 @@ FEWEST_NOISE_EIGENVALUES = 3
 
 def _noise_after(spectrum: Spectrum, n_samples: int) -> tuple[Floats, Floats, Floats]:
     """The number, mean and γ of the eigenvalues after each one. Zeros count, as with fewer variants than samples."""
-    count = n_samples - 2.0 - np.arange(len(spectrum))
+    count = n_samples - 2 - np.arange(len(spectrum), dtype=np.float64)
     with np.errstate(all="ignore"):
         mean = (spectrum.tail_sum - spectrum.values) / count
         return count, mean, np.maximum((spectrum.tail_sum_sq - spectrum.values**2) / count / mean**2 - 1, 1e-12)

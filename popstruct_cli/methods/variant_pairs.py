@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from popstruct_cli.core.arrays import Indices, Mask
+from popstruct_cli.core.arrays import Array, Indices, Mask
 from popstruct_cli.core.text import TextColumn
 from popstruct_cli.core.variants import Variants, contig_key
 from popstruct_cli.kernels.text import find_fields, join_fields
@@ -17,12 +17,12 @@ MOST_AT_A_LOCUS = 16
 POSITION_BITS = 40
 
 
-def allele_codes(*tables: Variants) -> list[Indices]:
+def allele_codes(*tables: Variants) -> list[Array]:
     """For each table, shape (2, variants). Equal alleles have one code in all, whatever their case."""
     columns = [join_fields([column]) for each in tables for column in (each.allele1, each.allele2)]
     alleles = TextColumn.concatenate([TextColumn(column.buffer.upper(), column.spans) for column in columns])
     spelling = find_fields(alleles, TextColumn.of(SPELLINGS))
-    codes, others = np.array(list(SPELLINGS.values()))[spelling], alleles.take(spelling < 0)
+    codes, others = np.array(list(SPELLINGS.values()), np.int32)[spelling], alleles.take(spelling < 0)
     codes[spelling < 0] = -1 - find_fields(others, others)
     return [
         part.reshape(2, -1) for part in np.split(codes, np.cumsum([2 * len(each) for each in tables[:-1]], dtype=int))
@@ -60,15 +60,17 @@ class Pairs:
     @property
     def concordance(self) -> float:
         """Of the model's variants that are found, the share found with alleles that fit."""
-        return np.count_nonzero(np.bincount(self.model[self.fits])) / max(np.count_nonzero(np.bincount(self.model)), 1)
+        fitting, found = (int(np.count_nonzero(np.bincount(rows))) for rows in (self.model[self.fits], self.model))
+        return fitting / max(found, 1)
 
 
 def pairs_by_position_and_id(model: Variants, target: Variants) -> tuple[Pairs, Pairs]:
     alleles = allele_codes(model, target)
     contigs: dict[str, int] = {}
-    by_position = _join(*(_position_keys(each, contigs) for each in (model, target)))
-    by_id = _join(_id_keys(model, model), _id_keys(target, model))
-    return _compare(*by_position, *alleles), _compare(*by_id, *alleles)
+    by_position = _compare(*_join(*(_position_keys(each, contigs) for each in (model, target))), *alleles)
+    if len(by_position.one_to_one().model) == len(model):
+        return by_position, by_position.take(np.arange(0))  # IDs have nothing to add
+    return by_position, _compare(*_join(_id_keys(model, model), _id_keys(target, model)), *alleles)
 
 
 def _position_keys(variants: Variants, contigs: dict[str, int]) -> tuple[Indices, Indices]:
