@@ -120,3 +120,7 @@ def test_a_threshold_beyond_the_grid_is_not_made_up():
 )
 def test_impossible_grids_are_named(options, words):
     assert words in refusal("power", *options.split(), "--out", "study", status=2)
+
+
+def test_a_grid_too_large_for_the_memory_is_refused_before_it_starts():
+    assert "raise --memory" in refusal("power", "--samples", "40,60000", "--memory", "500M", "--out", "study")

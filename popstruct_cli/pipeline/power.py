@@ -23,6 +23,8 @@ from popstruct_cli.simulate.scenario import Scenario, stream
 
 LEVELS = 0.5, 0.95
 ESTIMATED_PCS = 3
+BYTES_PER_PAIR = 64, 300
+"""Of samples: for the matrix and its decompositions, and for the sign-flip test's matrix per block as well."""
 
 
 @dataclass(frozen=True, order=True)
@@ -153,7 +155,7 @@ class PowerStudy:
         if not tests_at:
             return
         scenarios = {point: self.design.scenario(point.samples, point.sites, point.time) for point in tests_at}
-        engine = self._engine_that_fits(max(map(_replicate_bytes, tests_at)))
+        engine = self._engine_that_fits(list(tests_at))
         task = partial(self._replicate, scenarios, tests_at)
         results = engine.map(task, list(product(tests_at, range(self.replicates))), label)
         for point, tests in tests_at.items():
@@ -164,9 +166,11 @@ class PowerStudy:
                 self.outcomes.append(Outcome(point, test, scenarios[point].true_pcs, counts, n_eff, fst))
         next(results, None)  # closes the progress bar
 
-    def _engine_that_fits(self, replicate_bytes: int) -> Engine:
+    def _engine_that_fits(self, points: list[Point]) -> Engine:
         resources = self.engine.resources
-        threads = max(1, min(resources.threads, resources.free() // replicate_bytes))
+        least, ample = (max(_replicate_bytes(point, each) for point in points) for each in BYTES_PER_PAIR)
+        resources.require(least, "a replicate of the largest --samples and --sites")
+        threads = max(1, min(resources.threads, resources.free() // ample))
         return Engine(replace(resources, threads=threads), self.engine.journal)
 
     def _replicate(
@@ -188,9 +192,8 @@ def _apply(test: str, covariance: Covariance, alpha: float) -> Floats:
     return found
 
 
-def _replicate_bytes(point: Point) -> int:
-    """Generous: the matrix with its decompositions, the sign-flip test's matrix per block, and the calls."""
-    return 2**25 + 300 * point.samples**2 + (point.samples + 400) * point.sites
+def _replicate_bytes(point: Point, bytes_per_pair: int) -> int:
+    return 2**24 + bytes_per_pair * point.samples**2 + (point.samples + 400) * point.sites
 
 
 def columns_of(rows: list[dict[str, Any]]) -> Table:

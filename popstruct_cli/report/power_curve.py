@@ -1,31 +1,32 @@
 """Power against F_ST: a panel for each size of data set, and a line for each test."""
 
+from typing import Any
+
 import numpy as np
 
 from popstruct_cli.core.choices import TEST_TITLES
-from popstruct_cli.pipeline.power import LEVELS, Curve
+from popstruct_cli.pipeline.power import LEVELS, Curve, columns_of
 from popstruct_cli.report.figures import Artist, Axes, Figure, add_legend, log_axis, new_figure
 from popstruct_cli.report.styles import GREY, style_of
 
+FST_TITLES = {"hudson": "Hudson's F_ST", "wright": "Mean Wright's F_ST"}
 PANELS_ACROSS = 3
 
 
-def draw_curve(axes: Axes, curve: Curve) -> Artist:
-    """With its intervals. The null has no place on a logarithmic axis, so its rate is a mark at the edge."""
+def draw_curve(axes: Axes, curve: Curve, fst_kind: str) -> Artist:
+    """With its intervals. The null has no place on a logarithmic axis, so its rate is a hollow mark at the edge."""
     style = style_of(list(TEST_TITLES).index(curve.test))
-    rows = [outcome.row() for outcome in curve.outcomes]
-    shown = [row for row in rows if row["true_pcs"] and row["fst_hudson"] > 0]
-    fst, power, low, high = (
-        [row[name] for row in shown] for name in ("fst_hudson", "power", "power_low", "power_high")
-    )
-    axes.vlines(fst, low, high, color=style.colour, alpha=0.4, linewidth=0.8)
-    null = [row["false_positive"] for row in rows if not row["true_pcs"]]
-    edge = axes.get_yaxis_transform()
-    axes.plot([0] * len(null), null, style.marker, color=style.colour, fillstyle="none", transform=edge, clip_on=False)
-    return axes.plot(fst, power, color=style.colour, marker=style.marker)[0]
+    table = {name: np.array(column) for name, column in columns_of([each.row() for each in curve.outcomes]).items()}
+    fst, null = curve.fst(fst_kind), table["true_pcs"] == 0
+    shown = ~null & (fst > 0)
+    axes.vlines(fst[shown], table["power_low"][shown], table["power_high"][shown], style.colour, alpha=0.4, lw=0.8)
+    looks: dict[str, Any] = {"color": style.colour, "marker": style.marker}
+    for rate in table["false_positive"][null]:
+        axes.plot(0, rate, fillstyle="none", transform=axes.get_yaxis_transform(), clip_on=False, **looks)
+    return axes.plot(fst[shown], table["power"][shown], **looks)[0]
 
 
-def power_figure(panels: dict[str, list[Curve]]) -> Figure:
+def power_figure(panels: dict[str, list[Curve]], fst_kind: str = "hudson") -> Figure:
     """Each panel's curves, by its title."""
     across = min(len(panels), PANELS_ACROSS)
     down = -(-len(panels) // across)
@@ -33,12 +34,14 @@ def power_figure(panels: dict[str, list[Curve]]) -> Figure:
     handles = {}
     for number, (title, curves) in enumerate(panels.items(), 1):
         axes = figure.add_subplot(down, across, number)
+        handles |= {curve.test: draw_curve(axes, curve, fst_kind) for curve in curves}
+        if 0 < axes.dataLim.xmin < axes.dataLim.xmax < np.inf:
+            log_axis(axes, "x")
+            if axes.dataLim.xmax < 100 * axes.dataLim.xmin:
+                axes.locator_params("x", subs=(1, 2, 5))
         for level in LEVELS:
             axes.axhline(level, color=GREY, linewidth=0.6, linestyle=":")
-        handles |= {curve.test: draw_curve(axes, curve) for curve in curves}
-        if any(np.any(curve.fst("hudson")[curve.times > 0] > 0) for curve in curves):
-            log_axis(axes, "x")
-        axes.set(title=title, xlabel="Hudson's F_ST", ylabel="Share of data sets with a PC", ylim=(-0.03, 1.03))
+        axes.set(title=title, xlabel=FST_TITLES[fst_kind], ylabel="Share of data sets with a PC", ylim=(-0.03, 1.03))
     add_legend(figure, list(handles.values()), [TEST_TITLES[test] for test in handles], loc="outside right upper")
     return figure
 

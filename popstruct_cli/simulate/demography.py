@@ -132,8 +132,8 @@ class Demography(Scenario):
                 if genome.panel:
                     keep &= panel.min(axis=1) < panel.max(axis=1)
                 tally.add(carriers[keep])
-                own = own[keep].view(np.int8)
-                spool.append(pack(own[:, :: self.ploidy] + own[:, self.ploidy - 1 :: self.ploidy]).tobytes())
+                calls = own[keep].view(np.int8)
+                spool.append(pack(calls[:, :: self.ploidy] + calls[:, self.ploidy - 1 :: self.ploidy]).tobytes())
                 kept.append(keep)
             positions.append(trees.sites_position[np.concatenate([np.zeros(0, bool), *kept])].astype(np.int64) + 1)
         position = np.concatenate(positions)

@@ -33,7 +33,7 @@ def split_graph(n_populations: int, times: tuple[float, ...], bottlenecks: tuple
     builder, names = _builder(), population_names(n_populations)
     builder.add_deme(names[0])
     for parent, name, start, chance in zip(names, names[1:], starts, history.bottlenecks, strict=False):
-        epochs = [{"start_size": SIZE}]
+        epochs: list[dict[str, float]] = [{"start_size": SIZE}]
         if chance:
             end = start - instant
             epochs.insert(0, {"start_size": (start - end) / (-2 * math.log1p(-chance)), "end_time": end})

@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from popstruct_cli.cli.journal import ConsoleJournal
+from popstruct_cli.core.choices import TEST_TITLES
 from popstruct_cli.engine.passes import Engine
 from popstruct_cli.engine.resources import Resources
 from popstruct_cli.formats.tables import table_chunks
@@ -24,6 +25,7 @@ from popstruct_cli.methods.velicer import map_test
 from popstruct_cli.pipeline.power import LEVELS, Point, PowerStudy, columns_of
 from popstruct_cli.report.figures import figure_bytes
 from popstruct_cli.report.power_curve import power_figure
+from popstruct_cli.report.styles import style_of
 from popstruct_cli.simulate.designs import Design
 from tests.paper import shriner_published as paper
 from tests.paper.shriner_published import STATED_SITES
@@ -64,9 +66,9 @@ READINGS = (
 PHASE_GRIDS = (
     ("100 + 100", paper.SPLIT, 200, (0.002, 0.005, 0.012, 0.03, 0.07)),
     ("100 admixed", paper.BY_HAPLOTYPE, 100, (0.3, 1, 3, 10, 30)),
-    ("1,000 admixed", paper.BY_HAPLOTYPE, 1000, (0.06, 0.16, 0.4, 1)),
+    ("1,000 admixed", paper.BY_HAPLOTYPE, 1000, (0.01, 0.025, 0.06, 0.16, 0.4)),
     ("100 admixed", paper.ADMIXED, 100, (0.1, 0.3, 1, 3, 10)),
-    ("1,000 admixed", paper.ADMIXED, 1000, (0.03, 0.08, 0.2, 0.5)),
+    ("1,000 admixed", paper.ADMIXED, 1000, (0.005, 0.012, 0.03, 0.08, 0.2)),
 )
 
 
@@ -163,7 +165,7 @@ def null(run: Run) -> None:
 
 
 def phase(run: Run) -> None:
-    """Figure 1, and the case of 1,000 admixed samples."""
+    """Figure 1, and the case of 1,000 admixed samples. The paper's thresholds are the dashed lines."""
     rows, panels = [], {}
     for name, design, samples, times in PHASE_GRIDS:
         study = run.study(design, samples, STATED_SITES, times, list(paper.PHASE_CHANGE[name]))
@@ -174,7 +176,11 @@ def phase(run: Run) -> None:
             theirs = {"paper_fst": paper.PHASE_CHANGE[name][curve.test]}
             rows += [about | curve.threshold(level) | theirs for level in LEVELS]
     run.write("phase", rows)
-    (run.out / "shriner.figure1.png").write_bytes(figure_bytes(power_figure(panels), "png", dpi=90))
+    figure = power_figure(panels, "wright")
+    for axes, (name, *_) in zip(figure.axes, PHASE_GRIDS, strict=True):
+        for test, fst in paper.PHASE_CHANGE[name].items():
+            axes.axvline(fst, color=style_of(list(TEST_TITLES).index(test)).colour, linestyle="--", linewidth=0.8)
+    (run.out / "shriner.figure1.png").write_bytes(figure_bytes(figure, "png", dpi=80))
 
 
 def sizes(run: Run) -> None:
