@@ -38,6 +38,8 @@ class SignFlipTest:
     axis_shares: Floats
     """How much of each PC lies in the significant axes. These are found among rescaled samples, and PCs are not."""
     count: int
+    settled: bool
+    """False if the solver's limit ended the test, so that the count is a lower bound."""
     n_blocks: int
 
     def table(self) -> Table:
@@ -143,11 +145,11 @@ def signflip_test(covariance: Covariance, alpha: float = DEFAULT_ALPHA) -> SignF
         engine.journal.note(
             "Most variants lie on one contig, which the sign-flip test has to cut; its p-values are approximate"
         )
-    if count == most < covariance.rank - 1:
+    if limited := count == most < covariance.rank - 1:
         engine.journal.warn(f"the sign-flip test stopped at {count} PCs, the solver's limit, and there may be more")
     if len(apart := np.flatnonzero(shares[:count] < 0.5)):
         engine.journal.note(
             f"The significant axes hold less than half of {examples([f'PC{index + 1}' for index in apart])}: "
             "some are weak, or hidden from PCA by samples with more noise than others"
         )
-    return SignFlipTest(top.values, p_values, shares, count, replicates.n_blocks)
+    return SignFlipTest(top.values, p_values, shares, count, not limited, replicates.n_blocks)

@@ -25,5 +25,7 @@ def command(
     job.note_used(covariance.data.genotypes)
     test = signflip_test(covariance, alpha)
     job.write_table(".signflip.tsv", test.table(), main=True)
-    job.facts |= {"pcs": test.count, "genome_blocks": test.n_blocks}
-    job.answer = f"Sign-flip test: {counted(test.count, 'significant PC')} at {alpha}"
+    job.facts |= {"pcs": test.count, "settled": test.settled, "genome_blocks": test.n_blocks}
+    job.answer = (
+        f"Sign-flip test: {'' if test.settled else 'at least '}{counted(test.count, 'significant PC')} at {alpha}"
+    )
