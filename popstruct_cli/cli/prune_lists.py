@@ -2,12 +2,18 @@
 
 from popstruct_cli.cli.job import Job
 from popstruct_cli.core.arrays import Mask
-from popstruct_cli.core.text import TextColumn
 from popstruct_cli.core.variants import Variants
-from popstruct_cli.kernels.text import join_fields
+from popstruct_cli.core.wording import examples
+from popstruct_cli.formats.list_names import ListNames
 
 
-def write_prune_lists(job: Job, variants: Variants, kept: Mask) -> None:
-    names = TextColumn.of(variants.list_names())
-    job.write(".prune.in", [join_fields([names.take(kept)]).buffer], main=True)
-    job.write(".prune.out", [join_fields([names.take(~kept)]).buffer])
+def write_prune_lists(job: Job, variants: Variants, kept: Mask, among: Variants | None = None) -> None:
+    """`among` is the input that `variants` were chosen from, in which the names must single them out."""
+    names = ListNames.of(variants, among or variants)
+    if twins := names.on_both_sides(kept):
+        job.engine.journal.warn(
+            "some variants occur twice with no ID of their own, so --extract would bring back the dropped copy "
+            f"({examples(twins)}); give them IDs, or use the genotypes that ld-prune writes"
+        )
+    job.write(".prune.in", names.chunks(kept), main=True)
+    job.write(".prune.out", names.chunks(~kept))

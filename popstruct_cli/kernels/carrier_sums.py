@@ -80,7 +80,9 @@ def fill_sums(
                 for twice in range(2):
                     stop = bounds[2 * row + twice + 1]
                     for start in range(bounds[2 * row + twice], stop, LINES_PER_BYTE):
-                        _add_lines(lines, holders, start, min(start + LINES_PER_BYTE, stop), twice, sums, at)
+                        listed = holders[start : min(start + LINES_PER_BYTE, stop)]
+                        for half in range(2):  # a whole line's running sums would not fit the registers
+                            _add_lines(lines, 4 * half, listed, twice, sums, at + 32 * half)
 
 
 @helper
@@ -146,14 +148,14 @@ def _swap_corners(lines: Indices, start: int, shift: int, mask: int) -> None:
 
 
 @helper
-def _add_lines(lines: Indices, holders: Array, start: int, stop: int, twice: int, sums: Array, at: int) -> None:
+def _add_lines(lines: Indices, lane: int, listed: Array, twice: int, sums: Array, at: int) -> None:
     """Fields that overflow into their neighbours are put right by subtracting the neighbours' own sums."""
-    zero = simd.splat(0, np.uint64, 8)
+    zero = simd.splat(0, np.uint64, 4)
     evens = odds = thirds = fourths = zero
-    for group in range(start, stop, LINES_PER_NIBBLE):
+    for group in range(0, len(listed), LINES_PER_NIBBLE):
         whole = odd = zero
         for step in range(LINES_PER_NIBBLE):
-            line = _load_line(lines, holders[np.uint64(group + step)])
+            line = simd.reinterpret(simd.load(lines, lane + listed[np.uint64(group + step)], 4), np.uint64)
             whole += line
             odd += line >> 2 & 0x3333333333333333
         even = whole - (odd << 2)
@@ -170,4 +172,4 @@ def _add_lines(lines: Indices, holders: Array, start: int, stop: int, twice: int
 @helper
 def _add_bytes(twice: int, sums: Array, at: int, counts: simd.Vector) -> None:
     widened = simd.convert(simd.reinterpret(counts, np.uint8), np.int32)
-    simd.store(sums, at, simd.load(sums, at, 64) + (widened << twice))
+    simd.store(sums, at, simd.load(sums, at, 32) + (widened << twice))

@@ -15,6 +15,8 @@ CARRIER, HOMOZYGOUS, UNCALLED = range(3)
 Its tallies are the numbers of bits in them."""
 
 LANES = 4
+WORDS_PER_BYTE = 31 * LANES
+"""How far bits can be counted byte by byte, at up to eight a time."""
 TOLERANCE = 1 + 2.0**-44
 """PLINK's allowance for rounding in comparisons."""
 
@@ -31,13 +33,27 @@ class Pairs(NamedTuple):
     """Where the window that brings in each variant starts."""
     opens: Mask
     """Marks the first variant that each window brings in."""
+    kept: Mask
+    standing: Indices
+    """`kept` as bits, by place. Places run the way that partners are sought: forwards in order 1, else backwards."""
     candidates: Indices
-    """A row of bits for each variant, set for the pairs worth testing.
-
-    Bit d stands for the variant d + 1 places after it in order 1, and d + 1 places before it in order 2."""
+    """For each variant, the partners worth testing: bits by place, from the word of its own place on."""
     untested: Indices
     """In order 1, the first variant to which each may still be linked, so that no pair is tested twice."""
-    kept: Mask
+
+    @classmethod
+    def of(
+        cls, planes: Indices, tallies: Indices, n_samples: int, threshold: float, order: int, reach: Indices,
+        opens: Mask, kept: Mask, first: int,
+    ) -> "Pairs":  # fmt: skip
+        """With no candidates yet. No two kept variants before `first` are linked."""
+        index = np.arange(len(kept))
+        by_place = np.zeros(len(kept) + -len(kept) % 64, np.bool_)
+        by_place[: len(kept)] = kept if order == 1 else kept[::-1]
+        standing = np.packbits(by_place, bitorder="little").view(np.int64)
+        candidates = np.zeros((len(kept), (index - reach).max() // 64 + 2), np.int64)
+        untested = np.maximum(index + 1, first)
+        return cls(planes, tallies, n_samples, threshold, order, reach, opens, kept, standing, candidates, untested)
 
 
 def plane_words(n_samples: int) -> int:
@@ -95,35 +111,54 @@ def varies(tallies: Indices, n_samples: int) -> Mask:
 
 
 @helper
-def _linked(pairs: Pairs, x: int, y: int) -> bool:
-    """Whether r² exceeds the threshold over the samples called in both, from exact integer sums."""
-    planes, tallies, words = pairs.planes, pairs.tallies, pairs.planes.shape[2]
-    at_x, at_y = 3 * words * x, 3 * words * y
-    products = lost_x = lost_y = neither = simd.splat(0, np.int64, LANES)
-    for word in range(0, words, LANES):
-        one_x, two_x = simd.load(planes, at_x + word, LANES), simd.load(planes, at_x + words + word, LANES)
-        one_y, two_y = simd.load(planes, at_y + word, LANES), simd.load(planes, at_y + words + word, LANES)
-        products += simd.popcount(one_x & one_y) + simd.popcount(one_x & two_y ^ two_x & one_y)
-        products += simd.popcount(two_x & two_y) * 3
-        if tallies[x, UNCALLED] | tallies[y, UNCALLED]:
-            gap_x = simd.load(planes, at_x + 2 * words + word, LANES)
-            gap_y = simd.load(planes, at_y + 2 * words + word, LANES)
-            lost_x += simd.popcount(one_x & gap_y) + (simd.popcount(two_x & gap_y) << 32)
-            lost_y += simd.popcount(one_y & gap_x) + (simd.popcount(two_y & gap_x) << 32)
-            neither += simd.popcount(gap_x & gap_y)
-    n = pairs.n_samples - tallies[x, UNCALLED] - tallies[y, UNCALLED] + simd.total(neither)
-    sum_x, variance_x = _moments(tallies, x, simd.total(lost_x), n)
-    sum_y, variance_y = _moments(tallies, y, simd.total(lost_y), n)
-    covariance = float(n * simd.total(products) - sum_x * sum_y)
-    return bool(covariance * covariance > pairs.threshold * TOLERANCE * variance_x * variance_y)
+def _bits_by_byte(bits: simd.Vector) -> simd.Vector:
+    return simd.reinterpret(simd.popcount(simd.reinterpret(bits, np.uint8)), np.int64)
 
 
 @helper
-def _moments(tallies: Indices, variant: int, lost: int, n: int) -> tuple[int, float]:
-    """Σx and nΣx² - (Σx)², without the lost carriers (low half of `lost`) and homozygotes (high half)."""
-    carriers, homozygotes = tallies[variant, CARRIER] - (lost & 0xFFFFFFFF), tallies[variant, HOMOZYGOUS] - (lost >> 32)
-    copies = carriers + homozygotes
-    return copies, float(n * (copies + 2 * homozygotes) - copies * copies)
+def _total(counts: simd.Vector) -> int:
+    """The sum of all bytes."""
+    return int(simd.total(simd.convert(simd.reinterpret(counts, np.uint8), np.int32)))
+
+
+@helper
+def _linked(pairs: Pairs, x: int, y: int) -> bool:
+    """Whether r² exceeds the threshold over the samples called in both, from exact integer sums."""
+    planes, tallies, words = pairs.planes, pairs.tallies, pairs.planes.shape[2]
+    n, products = pairs.n_samples - tallies[x, UNCALLED] - tallies[y, UNCALLED], 0
+    carriers_x, twice_x, carriers_y, twice_y = tallies[x, 0], tallies[x, 1], tallies[y, 0], tallies[y, 1]
+    zero = simd.splat(0, np.int64, LANES)
+    for start in range(0, words, WORDS_PER_BYTE):
+        first, last, to_y = (
+            3 * words * x + start,
+            3 * words * x + min(start + WORDS_PER_BYTE, words),
+            3 * words * (y - x),
+        )
+        any_product = even_product = fours = zero
+        for at in range(first, last, LANES):
+            one_x, two_x = simd.load(planes, at, LANES), simd.load(planes, at + words, LANES)
+            one_y, two_y = simd.load(planes, at + to_y, LANES), simd.load(planes, at + to_y + words, LANES)
+            any_product += _bits_by_byte(one_x & one_y)
+            even_product += _bits_by_byte(one_x & two_y ^ two_x & one_y)
+            fours += _bits_by_byte(two_x & two_y)
+        products += _total(any_product) + _total(even_product) + 3 * _total(fours)
+        if tallies[x, UNCALLED] | tallies[y, UNCALLED]:
+            ones_x = twos_x = ones_y = twos_y = neither = zero
+            for at in range(first, last, LANES):
+                gap_x, gap_y = simd.load(planes, at + 2 * words, LANES), simd.load(planes, at + to_y + 2 * words, LANES)
+                ones_x += _bits_by_byte(simd.load(planes, at, LANES) & gap_y)
+                twos_x += _bits_by_byte(simd.load(planes, at + words, LANES) & gap_y)
+                ones_y += _bits_by_byte(simd.load(planes, at + to_y, LANES) & gap_x)
+                twos_y += _bits_by_byte(simd.load(planes, at + to_y + words, LANES) & gap_x)
+                neither += _bits_by_byte(gap_x & gap_y)
+            carriers_x, twice_x = carriers_x - _total(ones_x), twice_x - _total(twos_x)
+            carriers_y, twice_y = carriers_y - _total(ones_y), twice_y - _total(twos_y)
+            n += _total(neither)
+    sum_x, sum_y = carriers_x + twice_x, carriers_y + twice_y
+    variance_x = float(n * (sum_x + 2 * twice_x) - sum_x * sum_x)
+    variance_y = float(n * (sum_y + 2 * twice_y) - sum_y * sum_y)
+    covariance = float(n * products - sum_x * sum_y)
+    return bool(covariance * covariance > pairs.threshold * TOLERANCE * variance_x * variance_y)
 
 
 @helper
@@ -134,24 +169,44 @@ def _major_frequency(pairs: Pairs, variant: int) -> float:
 
 
 @helper
-def _loser(pairs: Pairs, earlier: int, later: int) -> int:
-    rarer = _major_frequency(pairs, earlier) > _major_frequency(pairs, later) * TOLERANCE
-    return earlier if rarer else later
+def _place(pairs: Pairs, variant: int) -> int:
+    """Also the variant at a place."""
+    return variant if pairs.order == 1 else len(pairs.kept) - 1 - variant
 
 
 @helper
-def _next_candidate(candidates: Indices, variant: int, bit: int, limit: int) -> int:
-    """The first set bit from `bit` on, or `limit` if there is none before it."""
-    while bit < limit:
-        rest = candidates[variant, bit >> 6] >> (bit & 63)
+def mark_candidate(pairs: Pairs, earlier: int, later: int) -> None:
+    seeker, partner = (earlier, later) if pairs.order == 1 else (later, earlier)
+    place = _place(pairs, partner)
+    pairs.candidates[seeker, (place >> 6) - (_place(pairs, seeker) >> 6)] |= 1 << (place & 63)
+
+
+@helper
+def _next_candidate(pairs: Pairs, seeker: int, place: int, limit: int) -> int:
+    """The place of the first kept candidate from `place` on, or `limit` if there is none before it."""
+    own_word = _place(pairs, seeker) >> 6
+    while place < limit:
+        word = place >> 6
+        rest = pairs.candidates[np.uint64(seeker), np.uint64(word - own_word)] & pairs.standing[np.uint64(word)]
+        rest >>= place & 63
         if rest:
-            return int(min(bit + simd.trailing_zeros(rest), limit))
-        bit = (bit | 63) + 1
+            return int(min(place + simd.trailing_zeros(rest), limit))
+        place = 64 * (word + 1)
     return limit
 
 
 @helper
-def window_end(opens: Mask, variant: int) -> int:
+def _drop_loser(pairs: Pairs, earlier: int, later: int) -> int:
+    """Drop the one with the rarer minor allele, or on a tie the later, and return it."""
+    loser = earlier if _major_frequency(pairs, earlier) > _major_frequency(pairs, later) * TOLERANCE else later
+    place = _place(pairs, loser)
+    pairs.kept[loser] = False
+    pairs.standing[place >> 6] &= ~(1 << (place & 63))
+    return loser
+
+
+@helper
+def _window_end(opens: Mask, variant: int) -> int:
     """Just past the last of the variants that enter together with this one."""
     end = variant + 1
     while end < len(opens) and not opens[end]:
@@ -162,8 +217,8 @@ def window_end(opens: Mask, variant: int) -> int:
 @helper
 def visit_windows(pairs: Pairs, first: int, marked: int) -> int:
     """Prune the windows that bring in variants from `first` on and end by `marked`. Returns where they end."""
-    while first < marked and (marked == len(pairs.opens) or window_end(pairs.opens, first) <= marked):
-        end = window_end(pairs.opens, first)
+    while first < marked and (marked == len(pairs.opens) or _window_end(pairs.opens, first) <= marked):
+        end = _window_end(pairs.opens, first)
         if pairs.order == 1:
             start = pairs.reach[first]
             while start < end:
@@ -181,37 +236,33 @@ def _pass_forwards(pairs: Pairs, start: int, end: int, marked: int) -> int:
 
     Returns where the next pass must start: at the first that won, as only winners have pairs left to test.
     """
-    kept, untested, first_winner = pairs.kept, pairs.untested, end
-    for earlier in range(start, end):
-        later = untested[np.uint64(earlier)]
-        while later < end:
-            if not kept[earlier]:
-                untested[earlier] = len(kept)
-                break
-            limit = min(marked - earlier - 1, 64 * pairs.candidates.shape[1])
-            later = earlier + 1 + _next_candidate(pairs.candidates, earlier, later - earlier - 1, limit)
-            untested[earlier] = later + (later < end)
-            if later < end and kept[later] and _linked(pairs, earlier, later):
-                kept[_loser(pairs, earlier, later)] = False
-                first_winner = min(first_winner, earlier if kept[earlier] else end)
-                break
-            later += 1
+    first_winner = end
+    for word in range(start >> 6, (end + 63) >> 6):
+        waiting = pairs.standing[word] & -1 << max(start - 64 * word, 0)
+        while waiting:
+            earlier = 64 * word + simd.trailing_zeros(waiting)
+            waiting &= waiting - 1
+            later = pairs.untested[np.uint64(earlier)]
+            while later < end and pairs.kept[np.uint64(earlier)]:
+                later = _next_candidate(pairs, earlier, later, min(marked, 64 * (word + pairs.candidates.shape[1])))
+                pairs.untested[np.uint64(earlier)] = later + (later < end)
+                if later < end and _linked(pairs, earlier, later):
+                    if _drop_loser(pairs, earlier, later) == later:
+                        first_winner = min(first_winner, earlier)
+                    break
+                later += 1
     return first_winner
 
 
 @helper
 def _look_backwards(pairs: Pairs, later: int) -> None:
     """Order 2: a variant, even a dropped one, meets the kept ones before it, nearest first, until it loses."""
-    limit = later - pairs.reach[later] if pairs.tallies[later, CARRIER] else 0
-    bit = _next_candidate(pairs.candidates, later, 0, limit)
-    while bit < limit:
-        earlier = later - 1 - bit
-        if pairs.kept[earlier] and _linked(pairs, earlier, later):
-            loser = _loser(pairs, earlier, later)
-            pairs.kept[loser] = False
-            if loser == later:
-                break
-        bit = _next_candidate(pairs.candidates, later, bit + 1, limit)
+    place, limit = _place(pairs, later), _place(pairs, pairs.reach[later]) + 1
+    while pairs.tallies[later, CARRIER]:
+        place = _next_candidate(pairs, later, place + 1, limit)
+        earlier = _place(pairs, place)
+        if place == limit or (_linked(pairs, earlier, later) and _drop_loser(pairs, earlier, later) == later):
+            break
 
 
 def prune_directly(pairs: Pairs, first: int) -> None:
@@ -223,7 +274,7 @@ def prune_directly(pairs: Pairs, first: int) -> None:
 @kernel
 def _prune_directly(
     planes: Indices, tallies: Indices, n_samples: int, threshold: float, order: int, reach: Indices, opens: Mask,
-    candidates: Indices, untested: Indices, kept: Mask, first: int,
+    kept: Mask, standing: Indices, candidates: Indices, untested: Indices, first: int,
 ) -> None:  # fmt: skip
-    pairs = Pairs(planes, tallies, n_samples, threshold, order, reach, opens, candidates, untested, kept)
+    pairs = Pairs(planes, tallies, n_samples, threshold, order, reach, opens, kept, standing, candidates, untested)
     visit_windows(pairs, first, len(kept))

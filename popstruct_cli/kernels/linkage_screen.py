@@ -9,9 +9,9 @@ import numpy as np
 from popstruct_cli.core.arrays import Array, Bytes, Indices, Mask, Singles
 from popstruct_cli.kernels import simd
 from popstruct_cli.kernels.calls import load_word
-from popstruct_cli.kernels.carrier_sums import TILE, SumSpace, fill_sums
+from popstruct_cli.kernels.carrier_sums import CHUNK_WORDS, TILE, SumSpace, fill_sums
 from popstruct_cli.kernels.jit import helper, kernel
-from popstruct_cli.kernels.linkage import CARRIER, HOMOZYGOUS, UNCALLED, Pairs, visit_windows
+from popstruct_cli.kernels.linkage import CARRIER, HOMOZYGOUS, UNCALLED, Pairs, mark_candidate, visit_windows
 
 SMALLEST_BATCH, LARGEST_BATCH = 32, 320
 
@@ -33,9 +33,13 @@ def _traits_of(tallies: Indices, n_samples: int) -> Singles:
     return np.array([copies, carriers, homozygotes, misses, spread, *shares], np.float32)
 
 
+def screen_bytes(widest: int) -> int:
+    """The scratch space for windows of up to `widest` variants."""
+    return LARGEST_BATCH * (5 * (widest + LARGEST_BATCH + 2 * TILE) + 3 * 64 * CHUNK_WORDS)
+
+
 def prune_screened(pairs: Pairs, first: int) -> None:
     """Prune the windows that bring in the variants from `first` on, as `linkage.prune_directly` does."""
-    pairs.candidates.fill(0)
     space = SumSpace.allocate(pairs.planes.shape[2], LARGEST_BATCH, 64 * pairs.candidates.shape[1] + LARGEST_BATCH)
     room = space.sums.shape[1]
     scratch = np.empty(room, np.int64), np.zeros((N_TRAITS, room), np.float32), np.empty(room + 8, np.uint8)
@@ -45,11 +49,11 @@ def prune_screened(pairs: Pairs, first: int) -> None:
 @kernel
 def _prune_screened(
     planes: Indices, tallies: Indices, n_samples: int, threshold: float, order: int, reach: Indices, opens: Mask,
-    candidates: Indices, untested: Indices, kept: Mask, first: int, traits: Singles, columns: Indices,
-    column_traits: Singles, unproved: Bytes, sums: Array, lines: Indices, holders: Array, bounds: Indices,
-    lines_of_byte: Array,
+    kept: Mask, standing: Indices, candidates: Indices, untested: Indices, first: int, traits: Singles,
+    columns: Indices, column_traits: Singles, unproved: Bytes, sums: Array, lines: Indices, holders: Array,
+    bounds: Indices, lines_of_byte: Array,
 ) -> None:  # fmt: skip
-    pairs = Pairs(planes, tallies, n_samples, threshold, order, reach, opens, candidates, untested, kept)
+    pairs = Pairs(planes, tallies, n_samples, threshold, order, reach, opens, kept, standing, candidates, untested)
     start = first
     while start < len(kept):
         n_earlier = _list_kept(kept, reach[start], start, columns, 0)
@@ -107,8 +111,7 @@ def _mark(pairs: Pairs, later: int, columns: Indices, unproved: Bytes) -> None:
             earlier = columns[start + (simd.trailing_zeros(found) >> 3)]
             found &= found - 1
             if earlier >= pairs.reach[later]:
-                bit = later - earlier - 1
-                pairs.candidates[earlier if pairs.order == 1 else later, bit >> 6] |= 1 << (bit & 63)
+                mark_candidate(pairs, earlier, later)
 
 
 @helper

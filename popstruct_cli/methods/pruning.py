@@ -9,6 +9,7 @@ import itertools
 import threading
 from collections import deque
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -51,13 +52,15 @@ def unlinked_variants(genotypes: Genotypes, settings: PruneSettings, engine: Eng
         engine.journal.warn(f"r² comes from only {counted(founders.n_samples, 'sample')}, so chance will pass for LD")
     sweep = _plan_sweep(founders, settings, engine)
     block_size, n_stretches = _fit_memory(sweep, engine)
-    cuts = _cuts(sweep.reach, n_stretches)
-    stretches = [_Stretch(sweep, start, stop, block_size) for start, stop in itertools.pairwise(cuts)]
-    turns = itertools.chain.from_iterable(itertools.zip_longest(*([each] * len(each.blocks) for each in stretches)))
-    deque(engine.map(_Stretch.advance, [each for each in turns if each], "Pruning"), maxlen=0)
+    cuts = _cuts(sweep.reach, 2 * len(engine.cluster.slots()) if engine.cluster else n_stretches)
+    stretches = [_Stretch(sweep.reach, start, stop, block_size) for start, stop in itertools.pairwise(cuts)]
+    if engine.cluster:
+        stretches = list(engine.spread(partial(_finish, sweep), stretches, "Pruning", sweep.calls))
+    else:
+        _take_turns(sweep, stretches, engine)
     kept = np.zeros(genotypes.n_variants, bool)
     for stretch in stretches:
-        stretch.join(kept)
+        stretch.join(sweep, kept)
     return kept
 
 
@@ -100,38 +103,54 @@ def _run_up_start(reach: Indices, start: int) -> int:
 
 
 def _blocks(reach: Indices, start: int, stop: int, size: int) -> list[slice]:
-    """Cut between windows, into blocks of `size` variants and the rest of their last window."""
+    """Cut between windows, into blocks of at most `size` variants or one window."""
     bounds = [start]
-    while bounds[-1] < stop:
-        bounds.append(window_end(reach, min(bounds[-1] + size, stop) - 1))
+    while (at := bounds[-1]) < stop:
+        bounds.append(stop if at + size >= stop else max(window_start(reach, at + size), window_end(reach, at)))
     return list(itertools.starmap(slice, itertools.pairwise(bounds)))
 
 
 class _Stretch:
-    """Consecutive windows, which any thread may advance by one block."""
+    """Consecutive windows, and what they keep if the guess about the windows before them is right."""
 
-    def __init__(self, sweep: WindowSweep, start: int, stop: int, block_size: int) -> None:
-        self.sweep, self.start, self.stop, self.block_size = sweep, start, stop, block_size
-        run_up = _blocks(sweep.reach, _run_up_start(sweep.reach, start), start, block_size)
-        self.blocks = deque(run_up + _blocks(sweep.reach, start, stop, block_size))
-        self.inherited = slice(sweep.reach[start], start)
-        self.kept = np.zeros(stop, bool)
-        self.guess = self.kept[self.inherited]
-        self.lock = threading.Lock()
+    def __init__(self, reach: Indices, start: int, stop: int, block_size: int) -> None:
+        self.start, self.stop, self.block_size = start, stop, block_size
+        run_up = _run_up_start(reach, start)
+        self.blocks = deque(_blocks(reach, run_up, start, block_size) + _blocks(reach, start, stop, block_size))
+        self.origin = int(reach[run_up])
+        self.kept = np.zeros(stop - self.origin, bool)
+        self.guess = self.kept[:0]
 
-    def advance(self) -> None:
-        with self.lock:
-            block = self.blocks.popleft()
-            if block.start == self.start:
-                self.guess = self.kept[self.inherited].copy()
-            self.sweep.advance(self.kept, block)
+    def advance(self, sweep: WindowSweep) -> None:
+        block = self.blocks.popleft()
+        if block.start == self.start:
+            self.guess = self.kept[sweep.reach[self.start] - self.origin : self.start - self.origin].copy()
+        sweep.advance(self.kept, self.origin, block)
 
-    def join(self, kept: Mask) -> None:
+    def join(self, sweep: WindowSweep, kept: Mask) -> None:
         """Carry `kept`, which is right for all windows before this stretch, to its end."""
-        reach, trusted = self.sweep.reach, self.inherited.start
-        if not np.array_equal(self.guess, kept[self.inherited]):
-            gaps = np.flatnonzero(reach[self.start : self.stop] == np.arange(self.start, self.stop))
+        trusted = sweep.reach[self.start]
+        if not np.array_equal(self.guess, kept[trusted : self.start]):
+            gaps = np.flatnonzero(sweep.reach[self.start : self.stop] == np.arange(self.start, self.stop))
             trusted = self.start + gaps[0] if len(gaps) else self.stop
-            for block in _blocks(reach, self.start, trusted, self.block_size):
-                self.sweep.advance(kept, block)
-        kept[trusted : self.stop] = self.kept[trusted:]
+            for block in _blocks(sweep.reach, self.start, trusted, self.block_size):
+                sweep.advance(kept, 0, block)
+        kept[trusted : self.stop] = self.kept[trusted - self.origin :]
+
+
+def _finish(sweep: WindowSweep, stretch: _Stretch) -> _Stretch:
+    while stretch.blocks:
+        stretch.advance(sweep)
+    return stretch
+
+
+def _take_turns(sweep: WindowSweep, stretches: list[_Stretch], engine: Engine) -> None:
+    """Advance the stretches a block at a time, so that threads share the work evenly and can be stopped."""
+    locks = {stretch: threading.Lock() for stretch in stretches}
+
+    def advance(stretch: _Stretch) -> None:
+        with locks[stretch]:
+            stretch.advance(sweep)
+
+    rounds = itertools.zip_longest(*([stretch] * len(stretch.blocks) for stretch in stretches))
+    deque(engine.map(advance, [stretch for turns in rounds for stretch in turns if stretch], "Pruning"), maxlen=0)

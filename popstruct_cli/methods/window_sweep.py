@@ -8,9 +8,12 @@ from popstruct_cli.core.arrays import Indices, Mask
 from popstruct_cli.core.calls import CallView, row_bytes
 from popstruct_cli.engine.passes import BLOCK_BYTES, even_spans, read_block
 from popstruct_cli.kernels import linkage
-from popstruct_cli.kernels.linkage_screen import prune_screened
+from popstruct_cli.kernels.linkage_screen import prune_screened, screen_bytes
 
-SCREENED_WINDOW = 64
+SCREENED_PARTNERS = 32
+"""Screening a variant costs about as much as this many exact tests."""
+SCREENED_MISSING = 0.09
+"""With a larger share of missing calls, the screen proves too little to pay."""
 
 
 @dataclass(frozen=True)
@@ -29,31 +32,29 @@ class WindowSweep:
 
     @property
     def variants_per_read(self) -> int:
-        return max(1, BLOCK_BYTES // 4 // row_bytes(self.calls.source.n_samples))
+        return max(64, BLOCK_BYTES // 2 // row_bytes(self.calls.source.n_samples))
 
     def work_bytes(self, n_new: int, widest: int) -> int:
-        """What `advance` allocates for `n_new` variants and the rest of their last window."""
-        per_variant = 24 * linkage.plane_words(self.n_samples) + widest // 8 + 160
-        return (n_new + widest) * per_variant + 3 * BLOCK_BYTES
+        """What `advance` allocates for at most `n_new` variants or one window, where none holds more than `widest`."""
+        per_variant = 24 * linkage.plane_words(self.n_samples) + widest // 8 + 256
+        reading = 4 * self.variants_per_read * row_bytes(self.calls.source.n_samples) + 2 * BLOCK_BYTES
+        return (n_new + widest) * per_variant + reading + screen_bytes(widest)
 
-    def advance(self, kept: Mask, new: slice) -> None:
-        """Update `kept` for the windows that bring in the variants `new`."""
+    def advance(self, kept: Mask, origin: int, new: slice) -> None:
+        """Update `kept`, which starts at the variant `origin`, for the windows that bring in the variants `new`."""
         behind = self.reach[new.start]
-        rows = np.concatenate([behind + np.flatnonzero(kept[behind : new.start]), np.arange(new.start, new.stop)])
-        first = len(rows) - (new.stop - new.start)
+        inherited = behind + np.flatnonzero(kept[behind - origin : new.start - origin])
+        rows, first = np.concatenate([inherited, np.arange(new.start, new.stop)]), len(inherited)
         planes, tallies = self._read(rows)
-        still_kept = linkage.varies(tallies, self.n_samples) | self.alone[rows]
-        opens = np.diff(self.reach[rows], prepend=-1) != 0
-        reach = np.searchsorted(rows, self.reach[rows])
-        widest = int((np.arange(len(rows)) - reach).max())
-        candidates = np.empty((len(rows), widest // 64 + 1), np.int64)
-        untested = np.arange(1, len(rows) + 1).clip(min=first)
-        pairs = linkage.Pairs(
-            planes, tallies, self.n_samples, self.r2, self.order, reach, opens, candidates, untested, still_kept
-        )
-        wide = (np.arange(first, len(rows)) - reach[first:]).mean() >= SCREENED_WINDOW
-        (prune_screened if wide else linkage.prune_directly)(pairs, first)
-        kept[rows] = still_kept
+        starts = self.reach[rows]
+        reach, opens = np.searchsorted(rows, starts), np.diff(starts, prepend=-1) != 0
+        standing = linkage.varies(tallies, self.n_samples) | self.alone[rows]
+        pairs = linkage.Pairs.of(planes, tallies, self.n_samples, self.r2, self.order, reach, opens, standing, first)
+        partners = (rows - starts)[first:].mean() * (first + 1) / (new.start - behind + 2)
+        missing = tallies[standing, linkage.UNCALLED].sum() / max(standing.sum() * self.n_samples, 1)
+        screened = partners >= SCREENED_PARTNERS and missing <= SCREENED_MISSING
+        (prune_screened if screened else linkage.prune_directly)(pairs, first)
+        kept[rows - origin] = pairs.kept
 
     def _read(self, rows: Indices) -> tuple[Indices, Indices]:
         calls = replace(self.calls, rows=self.calls.rows[rows])
