@@ -1,6 +1,7 @@
 """KING-robust kinship against plink2 and plain NumPy, the screen, and dropping relatives."""
 
 import pickle
+import tracemalloc
 from dataclasses import replace
 from pathlib import Path
 
@@ -241,6 +242,19 @@ def test_clans_in_little_memory(resources):
     copies[:, 200:420], copies[:, ::7] = copies[:, 200:201], copies[:, :1]
     assert plan_screen(genotypes_of(copies), 0.177, Engine(resources), 1)
     assert len(assert_lists_exactly(copies, Engine(resources), 0.177)) > 20_000
+
+
+@pytest.mark.parametrize(("n_variants", "threshold"), [(64, 0.45), (4096, 0.3)])
+def test_memory_stays_far_below_a_number_for_each_pair(n_variants, threshold):
+    genotypes, engine = genotypes_of(np.tile(random_copies(n_variants, 1250), 2)), Engine(Tight(2, 8 * 2**20))
+    assert bool(plan_screen(genotypes, threshold, engine, 1)) == (n_variants > 64)
+    listed(genotypes.take_samples(np.arange(0, 2500, 10)), engine, threshold)  # so that no compiling is measured
+    tracemalloc.start()
+    later, earlier, _ = listed(genotypes, engine, threshold)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (later - earlier).tolist() == [1250] * 1250
+    assert peak < engine.resources.memory
 
 
 def test_tiles_can_go_to_other_processes(engine):

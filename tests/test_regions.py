@@ -6,19 +6,19 @@ import numpy as np
 import pytest
 
 from popstruct_cli.core.errors import PopstructError
-from popstruct_cli.core.regions import Regions
+from popstruct_cli.core.regions import Region, Regions
 from popstruct_cli.formats.long_range_ld import BUILT_IN
 from popstruct_cli.formats.plink import read_fileset
 from popstruct_cli.formats.regions import read_regions
-from popstruct_cli.methods.filters import in_regions
-from tests.support import peer, popstruct, random_copies, read_table, write_fileset
+from popstruct_cli.methods.in_regions import in_regions
+from tests.support import genotypes_of, peer, popstruct, random_copies, read_table, write_fileset
 
 
 @pytest.mark.parametrize(
     ("name", "text"),
     [
         ("r.txt", "6 25000000 35000000 mhc\n8 8000000 12000000 inversion\n"),
-        ("r.txt", "\ufeff6\t2.5e+07\t3.5e7\r\n\r\n8\t8e+06\t12000000.0"),
+        ("r.txt", "\ufeff6\t2.5e+07\t3.5e7\r\n\r\n8.0\t8e+06\t12000000.0"),
         ("r.bed", 'browser position chr1\ntrack name="a b"\n# note\n6\t24999999\t35000000\n8\t7999999\t12000000\n'),
         ("r.BED", "#chrom\tchromStart\tchromEnd\n6\t24999999\t35000000\n8\t7999999\t12000000\n"),
         ("r.txt", "6:25000000-35000000\n8:8000000-12000000 inversion\n"),
@@ -76,6 +76,13 @@ def test_warns_if_no_chromosome_matches(engine):
     genotypes = read_fileset(write_fileset("g", random_copies(5, 4), chromosome=["NC_1"] * 5), engine)
     assert not in_regions(genotypes, Regions("hg38", BUILT_IN["hg38"]), engine).any()
     assert "NC_1" in engine.journal.warnings[0]
+
+
+@pytest.mark.parametrize(("other", "warned"), [("chr7", False), ("chrom1", True)])
+def test_warns_of_an_odd_chromosome(other, warned, engine):
+    regions = Regions("r.txt", [Region("1", 2000, 3000), Region(other, 1, 9000)])
+    assert in_regions(genotypes_of(random_copies(4, 4)), regions, engine).tolist() == [False, True, True, False]
+    assert any(other in warning for warning in engine.journal.warnings) == warned
 
 
 @pytest.mark.parametrize(("build", "inside"), [("hg18", [2, 3]), ("GRCh37", [1, 2]), ("hg38", [0, 1, 2])])

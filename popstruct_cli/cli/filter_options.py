@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -75,17 +75,17 @@ class FilterOptions:
 
         if self.maf and self.max_maf is not None and self.maf > self.max_maf:
             raise UsageError(f"--maf {self.maf:g} is above --max-maf {self.max_maf:g}, so no variant could pass")
-        values = asdict(self) | {"exclude_range": self._regions(job)}
-        del values["king_cutoff"]
+        values = {field.name: getattr(self, field.name) for field in fields(FilterSettings)}
+        if self.exclude_range is not None:
+            values["exclude_range"] = self._regions(self.exclude_range, job)
         return FilterSettings(**values)
 
-    def _regions(self, job: Job) -> "Regions | None":
+    @staticmethod
+    def _regions(choice: str, job: Job) -> "Regions":
         from popstruct_cli.core.regions import Regions
         from popstruct_cli.formats.long_range_ld import BUILT_IN
         from popstruct_cli.formats.regions import read_regions
 
-        if (choice := self.exclude_range) is None:
-            return None
         if os.path.exists(choice) and not os.path.isdir(choice):
             return read_regions(job.reads(choice))
         if choice.lower() in BUILT_IN:

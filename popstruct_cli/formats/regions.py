@@ -67,4 +67,4 @@ def _parse(line: str, cells: list[str], from_zero: bool, place: str) -> Region:
     start, end = (int(float(bound)) for bound in bounds)
     if start > end:
         raise PopstructError(f"{place}: the region starts at {start:,}, after its end at {end:,}; swap the two")
-    return Region(contig, start + (from_zero and not locus), end)
+    return Region(re.sub(r"^(\d+)\.0$", r"\1", contig), start + (from_zero and not locus), end)

@@ -7,18 +7,16 @@ import numpy as np
 from popstruct_cli.core.arrays import Floats, Mask
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.core.regions import Regions
-from popstruct_cli.core.variants import contig_key
-from popstruct_cli.core.wording import counted, examples
+from popstruct_cli.core.wording import counted
 from popstruct_cli.engine.passes import Engine
-from popstruct_cli.methods.chromosomes import contig_roles, has_role
+from popstruct_cli.methods.chromosomes import has_role
 from popstruct_cli.methods.founders import founders_for_frequencies
 from popstruct_cli.methods.hardy_weinberg import in_equilibrium
+from popstruct_cli.methods.in_regions import in_regions
 from popstruct_cli.methods.ploidy import Tally, missing_by_sample
 
 EPSILON = 2**-44
 """plink2's allowance for rounding, by which a value exactly at a threshold is kept."""
-HUMAN_AUTOSOMES = 22
-AFTER_AUTOSOMES = "X", "Y", "XY", "MT"
 
 
 @dataclass(frozen=True)
@@ -124,33 +122,3 @@ def _minor_frequency(copies: Floats, alleles: Floats) -> Floats:
     frequency = (alleles - copies) * (1 / np.maximum(alleles, 1))
     frequency[alleles == 0] = 0.5
     return np.minimum(frequency, 1 - frequency)
-
-
-def in_regions(genotypes: Genotypes, regions: Regions, engine: Engine) -> Mask:
-    """Which variants lie in any of the regions, which may overlap and come in any order."""
-    variants, numbers = genotypes.variants, _contig_numbers(genotypes, engine)
-    known = [
-        (numbers[key], first, last) for name, first, last in regions.members if (key := contig_key(name)) in numbers
-    ]
-    if not known:
-        named = list(dict.fromkeys(region.contig for region in regions.members))
-        engine.journal.warn(
-            f"no region of {regions.name} is on a chromosome of the genotypes: the regions are on {examples(named)}, "
-            f"and the genotypes on {examples(variants.contig_names)}"
-        )
-        return np.zeros(len(variants), np.bool_)
-    contig, first, last = np.array(known, np.int64).T
-    # On one axis, with the contigs end to end, a variant is inside if more regions have begun than have ended.
-    length = int(variants.position.max()) + 2
-    place = variants.contig.astype(np.int64) * length + variants.position
-    begins, ends = (np.sort(contig * length + np.minimum(edge, length - 1)) for edge in (first, last))
-    return np.searchsorted(begins, place, side="right") > np.searchsorted(ends, place, side="left")
-
-
-def _contig_numbers(genotypes: Genotypes, engine: Engine) -> dict[str, int]:
-    """Each contig's index by name. A sex chromosome answers to both its letter and its number."""
-    numbers, autosomes = {}, genotypes.karyotype.autosome_count or HUMAN_AUTOSOMES
-    for number, role in enumerate(contig_roles(genotypes, engine)):
-        if role in AFTER_AUTOSOMES:
-            numbers[role] = numbers[str(autosomes + 1 + AFTER_AUTOSOMES.index(role))] = number
-    return numbers | {contig_key(name): number for number, name in enumerate(genotypes.variants.contig_names)}

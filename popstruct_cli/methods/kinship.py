@@ -51,7 +51,7 @@ def kinship_pairs(
     _warn_of_homozygous_samples(genotypes, engine)
     quiet, n_samples = replace(engine, journal=Journal()), genotypes.n_samples
     bytes_per_pair, least_room = 96 + 16 * engine.resources.threads, engine.resources.threads * group_bytes(genotypes)
-    engine.resources.require(3 * max(least_room, bytes_per_pair * n_samples), "kinship")
+    engine.resources.require(max(1.5 * least_room, 3 * bytes_per_pair * n_samples), "kinship")
     plan = plan_screen(genotypes, threshold, quiet, seed) if screen and threshold is not None else None
     everybody = slice(0, n_samples)
     with engine.journal.progress("Comparing pairs", n_samples * (n_samples - 1) // 2) as advance:

@@ -67,7 +67,7 @@ class Tally:
 
     def allele_counts(self) -> tuple[Floats, Floats]:
         """The copies of each variant's allele 1, and of both alleles."""
-        copies, alleles = self.everybody.copies.astype(np.float64), 2.0 * self.everybody.called
+        copies, alleles = self.everybody.copies.astype(np.float64), 2 * self.everybody.called.astype(np.float64)
         copies[self.x] -= self.males_on_x.copies / 2
         alleles[self.x] -= self.males_on_x.called
         copies[self.y], alleles[self.y] = self.males_on_y.copies / 2, self.males_on_y.called
