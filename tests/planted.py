@@ -136,4 +136,4 @@ def study(seeds):
 
 
 if __name__ == "__main__":
-    study(range(1000, 1100))
+    study(range(2000, 2100))

@@ -67,8 +67,10 @@ def test_in_a_browser_the_answer_comes_first_and_labels_stay_text():
     assert (seen["scripts"], seen["overflow"]) == (0, 0)
     assert len(seen["images"]) == 3
     assert min(seen["images"]) > 400
-    assert "3 principal components" in seen["text"][:100]
-    assert all(text in seen["text"] for text in (*SHOWN, "PC3 (region)", "the region <b>1:", "--exclude-range"))
+    assert "2 principal components" in seen["text"][:100]
+    assert all(
+        text in seen["text"] for text in (*SHOWN, "PC3 (region)", "not retained", "the region <b>1:", "--exclude-range")
+    )
 
 
 def test_the_default_report_agrees_with_the_tables():

@@ -29,6 +29,7 @@ COLUMNS = (
     "missing_r2",
     "between_share",
     "separates",
+    "retained",
 )
 
 
@@ -54,6 +55,7 @@ class Separation:
 @dataclass(frozen=True)
 class PcDiagnosis:
     pc: int
+    retained: bool
     region: Region | None
     few_samples: FewSamples | None
     missingness: MissingBatch | None
@@ -80,6 +82,7 @@ class PcDiagnosis:
             batch and batch.share,
             separation and separation.between_share,
             separation and separation.describe(),
+            int(self.retained),
         )
 
 
@@ -87,7 +90,7 @@ class PcDiagnosis:
 class Diagnostics:
     pcs: list[PcDiagnosis]
     profile: LoadingProfile | None
-    """None if no PC is retained."""
+    """None if no PC was examined."""
 
     @property
     def flagged(self) -> list[PcDiagnosis]:
@@ -108,9 +111,13 @@ class Diagnostics:
         return notes + [f"Not following the labels: {examples(unrelated, 8)}"] * bool(unrelated)
 
 
-def diagnose(pca: Pca, n_retained: int, engine: Engine) -> Diagnostics:
-    """Examine the first `n_retained` PCs, or all that `pca` has if fewer."""
-    count, genotypes = min(n_retained, len(pca.spectrum)), pca.data.genotypes
+def diagnose(pca: Pca, n_retained: int, engine: Engine, n_suspected: int = 0) -> Diagnostics:
+    """Examine the first `n_retained` PCs, as far as `pca` has them.
+
+    Later ones, through `n_suspected`, are listed only if flagged: the sign-flip test does not count an inversion, but
+    other tests do, and it is still among the covariates.
+    """
+    count, genotypes = min(max(n_retained, n_suspected), len(pca.spectrum)), pca.data.genotypes
     if not count:
         return Diagnostics([], None)
     variants = genotypes.variants
@@ -127,8 +134,9 @@ def diagnose(pca: Pca, n_retained: int, engine: Engine) -> Diagnostics:
         del loadings
     batches = missingness.batches(np.hstack(at_missing), signal_shares)
     causes = zip(regions, few_sample_drivers(pca, count, engine), batches, _separations(pca, count), strict=True)
+    examined = (PcDiagnosis(pc, pc <= n_retained, *each) for pc, each in enumerate(causes, 1))
     return Diagnostics(
-        [PcDiagnosis(pc, *each) for pc, each in enumerate(causes, 1)],
+        [each for each in examined if each.retained or each.causes],
         LoadingProfile.of(variants.contig, variants.contig_names, np.hstack(peaks)),
     )
 

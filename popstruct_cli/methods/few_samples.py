@@ -19,6 +19,8 @@ RELATIVES_SHARE = 0.25
 OUTLIERS_SHARE = 0.5
 OUTLIER_SD = 6
 """In standard deviations of the other samples."""
+SMALL_COHORT = 20
+"""With so many samples it takes twice that, since noise alone often falls on one of them."""
 SMALLEST_POPULATION, SMALLEST_POPULATION_SHARE = 5, 0.01
 """An unrelated group that is larger than both is a population."""
 SECOND_DEGREE, THIRD_DEGREE = 0.0884, 0.0442
@@ -77,7 +79,7 @@ def _drivers(pca: Pca, pc: int, engine: Engine) -> FewSamples | None:
         return FewSamples(genotypes.samples.take(relatives), float(squares[relatives].sum()), cutoff)
 
     rest = vector[~is_far]
-    outliers = far[abs(vector[far] - rest.mean()) > OUTLIER_SD * rest.std()]
+    outliers = far[abs(vector[far] - rest.mean()) > OUTLIER_SD * (1 + SMALL_COHORT / len(vector)) * rest.std()]
     share = float(squares[outliers].sum())
     if share < OUTLIERS_SHARE or _is_population(genotypes.samples, outliers):
         return None

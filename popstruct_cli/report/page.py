@@ -25,7 +25,7 @@ from popstruct_cli.report.strip_plots import loadings_figure
 DPI = 130
 MOST_SCATTER_PCS, MOST_LOADING_PCS = 8, 8
 CAVEATS = {
-    "signflip": "Its null is made from these data, so it allows for LD and uneven noise.",
+    "signflip": "Its null is made from these data, so it allows for LD, inversions and uneven noise.",
     "map": "Conservative: it misses weak structure when variants far outnumber samples.",
     "tw_shriner": "Very conservative when variants far outnumber samples.",
     "tw_patterson": "Over-counts under LD, admixture or unequal heterozygosity.",
@@ -72,7 +72,8 @@ def _steps(analysis: Analysis) -> Iterator[dict[str, Any]]:
 
 def _figures(analysis: Analysis, retained: int) -> Iterator[tuple[str, Figure]]:
     scores = _scores(analysis)
-    shown = min(max(retained, 2), MOST_SCATTER_PCS, scores.values.shape[1])
+    last = max([2, retained, *(each.pc for each in analysis.diagnostics.flagged)])
+    shown = min(last, MOST_SCATTER_PCS, scores.values.shape[1])
     pairs = [(pc, pc + 1) if pc < scores.values.shape[1] else (1, pc) for pc in range(3, shown + 1, 2)]
     yield "scatter", scatter_figure(scores, [(1, 2), *pairs])
 
@@ -83,7 +84,7 @@ def _figures(analysis: Analysis, retained: int) -> Iterator[tuple[str, Figure]]:
     curves = [MapCurve(each.curve, each.count) for each in analysis.counts.values() if isinstance(each, MapTest)]
     yield "counts", counts_figure(scree, *curves)
 
-    if profile := analysis.diagnostics.profile:
+    if analysis.diagnostics.pcs and (profile := analysis.diagnostics.profile):
         regions_first = sorted(analysis.diagnostics.pcs, key=lambda each: not each.region)
         yield "loadings", loadings_figure(profile, sorted(each.pc for each in regions_first[:MOST_LOADING_PCS]))
 
