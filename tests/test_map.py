@@ -24,7 +24,7 @@ def reference_curve(copies, steps):
 )
 def test_finds_the_global_minimum_of_the_whole_curve(engine, n_variants, sizes, fst):
     copies = random_copies(n_variants, sizes, fst, missing=0.02)
-    whole = reference_curve(copies, min(sum(sizes) - 1, n_variants) - 1)
+    whole = reference_curve(copies, min(sum(sizes) - 1, n_variants))
     test = map_test(covariance_of(genotypes_of(copies), engine))
     assert test.proven
     assert test.count == whole.argmin() == len(sizes) - 1

@@ -109,13 +109,20 @@ class Slurm:
             processes=1,
             memory=self.memory or self.threads * WORKER_BYTES_PER_THREAD,
             walltime="04:00:00",
-            job_extra_directives=["--output=/dev/null", *site["job-extra-directives"], *self.options],
+            job_extra_directives=[*site["job-extra-directives"], *self.options],
             job_script_prologue=[*site["job-script-prologue"], "export DASK_DISTRIBUTED__WORKER__HTTP__ROUTES='[]'"],
             worker_extra_args=["--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
             security=True,
             shared_temp_directory=site["shared-temp-directory"] or os.getcwd(),
             scheduler_options={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
         )
+
+
+async def _submitted(cluster: Any) -> None:
+    """Raises a refusal by sbatch, which `scale` keeps to itself."""
+    await cluster
+    for job in cluster.workers.values():
+        await job
 
 
 @contextmanager
@@ -135,7 +142,7 @@ def connect(scheduler: str | Slurm, journal: Journal) -> Iterator[Cluster]:
             if isinstance(scheduler, Slurm):
                 slurm = stack.enter_context(scheduler.cluster())
                 slurm.scale(scheduler.jobs)
-                slurm.sync(slurm._correct_state)  # scale() alone would hide a refusal by sbatch
+                slurm.sync(_submitted, slurm)
                 client = stack.enter_context(Client(slurm))
             elif os.path.isfile(scheduler):
                 client = stack.enter_context(Client(scheduler_file=scheduler))
