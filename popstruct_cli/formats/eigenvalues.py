@@ -7,6 +7,7 @@ import numpy as np
 from popstruct_cli.core.arrays import Floats, Table
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.spectrum import Spectrum
+from popstruct_cli.formats.sample_rows import HEADER_WITHIN_ROWS
 from popstruct_cli.formats.sidefile import Row
 
 NEEDED_COLUMNS = "pc", "eigenvalue", "tail_count", "tail_sum", "tail_sum_sq"
@@ -34,7 +35,7 @@ def parse_spectrum(rows: list[Row], name: str, n_samples: int | None = None) -> 
 
 def _number(field: str, row: Row, name: str) -> float:
     try:
-        if math.isfinite(value := float(field)) and abs(value) < 1e100:
+        if math.isfinite(value := float(field)) and abs(value) < 1e100 and "_" not in field:
             return value
     except ValueError:
         pass
@@ -73,9 +74,13 @@ def _from_table(rows: list[Row], name: str) -> Spectrum:
     return spectrum
 
 
+def _is_list_title(row: Row) -> bool:
+    return len(row.fields) == 1 and row.fields[0].lower().lstrip("#").startswith("eig")
+
+
 def _from_list(rows: list[Row], name: str, n_samples: int | None) -> Spectrum:
-    if rows and len(rows[0].fields) == 1 and rows[0].fields[0].lower().lstrip("#").startswith("eig"):
-        rows = rows[1:]
+    titles = (place for place, row in enumerate(rows[:HEADER_WITHIN_ROWS]) if _is_list_title(row))
+    rows = rows[next(titles, -1) + 1 :]
     for row in rows:
         if len(row.fields) != 1:
             raise PopstructError(
@@ -87,6 +92,10 @@ def _from_list(rows: list[Row], name: str, n_samples: int | None) -> Spectrum:
     if not n or values.max() <= 0:
         raise PopstructError(f"{name} holds no positive eigenvalue")
     _require_descending(values, rows, name)
+    if values[-1] < -1e-3 * np.abs(values).mean():
+        raise PopstructError(f"{name}, line {rows[-1].line}: a covariance matrix has no negative eigenvalue")
+    if n_samples and n > n_samples:
+        raise PopstructError(f"{name} lists {n:,} eigenvalues, and --samples {n_samples} allows at most {n_samples:,}")
     # With fewer variants than samples, most of a list can be zeros.
     zero = values < 1e-5 * np.median(values[values > 1e-7 * values[0]])
     if n_samples is None:

@@ -37,6 +37,8 @@ FIELD = re.compile(rb"[^\x00-\x20]+")
 NUMBER = re.compile(r"[+-]?(?!\d{1,3}\.\d{3}$)\d{1,20}(\.\d{0,20})?([eE][+-]?\d{1,2})?", re.ASCII)
 """Not 1.000, which could be a thousand."""
 QUOTE = ord('"')
+PARSED_COLUMNS = 0, 3
+"""The chromosome and position of a .bim, whose text is not needed for long."""
 
 Place = Callable[[int], str]
 """From a row to the words that say where it is, such as "x.bim, line 3"."""
@@ -105,7 +107,7 @@ def split_table(
 def split_rows(
     text: bytes, start: int, width: int, name: str, expected: str, lines_before: int = 0, or_more: bool = False
 ) -> Fields:
-    columns, bad_offset = split_fields(text, start, width, or_more)
+    columns, bad_offset = split_fields(text, start, width, or_more, PARSED_COLUMNS if width == 6 else ())
     if bad_offset >= 0:
         line = line_from(text, bad_offset)[0]
         fault = f"{counted(count_fields(line), 'column')}, but {expected}"
@@ -181,7 +183,7 @@ class SiteText:
 
     def variants(self) -> Variants:
         require_count(self.count, "variants", self.name)
-        columns, bad_offset = split_fields(self._text.getvalue(), 0, 6)
+        columns, bad_offset = split_fields(self._text.getvalue(), 0, 6, apart=PARSED_COLUMNS)
         if bad_offset >= 0 or len(columns[0]) != self.count:
             raise PopstructError(f"{self.name} has an ID or allele that is empty or holds a tab or a line end")
         return variants_of(columns, lambda row: self.name, self.resources)

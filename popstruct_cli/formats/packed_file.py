@@ -86,11 +86,14 @@ def read_rows(store: ByteStore, offset: int, width: int, rows: Indices) -> Bytes
     order = np.argsort(rows, kind="stable")
     ascending = rows[order]
     apart = (np.diff(ascending) * width > GAP_BYTES) | (np.diff(ascending * width // READ_BYTES) > 0)
-    gathered = np.empty((len(rows), width), np.uint8)
+    gathered, in_order = np.empty((len(rows), width), np.uint8), (ascending == rows).all()
     for places in np.split(order, np.flatnonzero(apart) + 1) if len(rows) else ():
         first, last = int(rows[places[0]]), int(rows[places[-1]])
         stretch = store.read_at(offset + first * width, (last + 1 - first) * width).reshape(-1, width)
-        gathered[places] = stretch.take(rows[places] - first, axis=0)
+        if in_order:  # saves a copy, if NumPy is also spared its check of the indices
+            stretch.take(rows[places] - first, axis=0, out=gathered[places[0] : places[-1] + 1], mode="clip")
+        else:
+            gathered[places] = stretch.take(rows[places] - first, axis=0)
     return gathered
 
 

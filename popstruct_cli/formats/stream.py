@@ -67,7 +67,7 @@ def stream_chunks(genotypes: Genotypes, engine: Engine) -> Iterator[bytes | memo
         for chunk in chunks:
             spool.append(chunk)
         spool.file.seek(0)
-        return member(suffix, spool.size, file_chunks(spool.file), comment)
+        yield from member(suffix, spool.size, file_chunks(spool.file), comment)
 
     samples, count = genotypes.samples, genotypes.karyotype.autosome_count
     by_fid = samples.population is not None and (samples.population == samples.fid).all()

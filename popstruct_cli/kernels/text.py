@@ -19,17 +19,23 @@ def _view(buffer: bytes) -> Bytes:
     return np.frombuffer(buffer, np.uint8)
 
 
-def split_fields(text: bytes, start: int, n_columns: int, or_more: bool = False) -> tuple[list[TextColumn], int]:
+def split_fields(
+    text: bytes, start: int, n_columns: int, or_more: bool = False, apart: Sequence[int] = ()
+) -> tuple[list[TextColumn], int]:
     """Split the lines from byte `start` on at white space, passing over blank lines.
 
     Also returns the offset of the first line with another number of fields or an oversized field, or -1.
-    With `or_more`, further fields are passed over.
+    With `or_more`, further fields are passed over. The memory of the columns `apart` is freed without the others'.
     """
-    spans = np.empty((n_columns, 1 + min(count_line_ends(text), len(text) // (2 * n_columns) + 1)), np.int64)
-    n_rows = _split_fields(_view(text), start, or_more, spans)
+    most = 1 + min(count_line_ends(text), len(text) // (2 * n_columns) + 1)
+    spans, spans_apart = np.empty((n_columns - len(apart), most), np.int64), np.empty((len(apart), most), np.int64)
+    together = [column for column in range(n_columns) if column not in apart]
+    homes = np.empty(n_columns, np.int64)
+    homes[together], homes[list(apart)] = np.arange(len(together)), ~np.arange(len(apart))
+    n_rows = _split_fields(_view(text), start, or_more, homes, spans, spans_apart)
     if n_rows < 0:
         return [], -1 - n_rows
-    return [TextColumn(text, column[:n_rows]) for column in spans], -1
+    return [TextColumn(text, (spans[home] if home >= 0 else spans_apart[~home])[:n_rows]) for home in homes], -1
 
 
 def count_line_ends(text: bytes, stop: int | None = None) -> int:
@@ -46,7 +52,7 @@ def _count_line_ends(text: Bytes) -> int:
 
 
 @helper
-def field_end(text: Bytes, at: int) -> int:
+def _field_end(text: Bytes, at: int) -> int:
     """The first byte from `at` on that is white space or a control character, found eight bytes at a time."""
     while True:
         word = row_word(text, at)
@@ -57,18 +63,22 @@ def field_end(text: Bytes, at: int) -> int:
 
 
 @kernel
-def _split_fields(text: Bytes, at: int, or_more: int, spans: Indices) -> int:
+def _split_fields(text: Bytes, at: int, or_more: int, homes: Indices, spans: Indices, spans_apart: Indices) -> int:
     row, column, line_start = 0, 0, at
     while at <= len(text):
-        end = field_end(text, at)
-        if end > at and not (or_more and column == len(spans)):
-            if column == len(spans) or end - at > MAX_FIELD_BYTES:
+        end = _field_end(text, at)
+        if end > at and not (or_more and column == len(homes)):
+            if column == len(homes) or end - at > MAX_FIELD_BYTES:
                 return -1 - line_start
-            spans[column, row] = at << LENGTH_BITS | end - at
+            home = homes[np.uint64(column)]
+            if home >= 0:
+                spans[np.uint64(home), np.uint64(row)] = at << LENGTH_BITS | end - at
+            else:
+                spans_apart[np.uint64(~home), np.uint64(row)] = at << LENGTH_BITS | end - at
             column += 1
         at = end + 1
         if end == len(text) or text[end] == LINE_FEED or text[end] == RETURN:
-            if 0 < column < len(spans):
+            if 0 < column < len(homes):
                 return -1 - line_start
             row += column > 0
             column, line_start = 0, at

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from popstruct_cli.core.arrays import Bytes, Indices
 from popstruct_cli.core.text import LENGTH_BITS, MAX_FIELD_BYTES, TextColumn
-from popstruct_cli.kernels.calls import pack, row_word
+from popstruct_cli.kernels.calls import pack
 from popstruct_cli.kernels.jit import helper, kernel
-from popstruct_cli.kernels.text import LINE_FEED, RETURN, SPACE, TAB, ZERO, field_end
+from popstruct_cli.kernels.text import LINE_FEED, RETURN, SPACE, TAB, ZERO
 
 SHORT, LONG, NO_GT, POLYPLOID, BAD_CALL, BAD_SITE = range(1, 7)
 """Faults."""
@@ -40,6 +40,7 @@ class Records:
 
 def parse_vcf(text: bytes, n_samples: int) -> Records:
     """Whole lines."""
+    text = text if text.endswith(b"\n") else text + b"\n"  # which stops every loop
     # Nine columns take at least 15 bytes, and a call two.
     return _records(text, n_samples, len(text) // (2 * n_samples + 15), None)
 
@@ -76,7 +77,8 @@ def _fail(report: Indices, fault: int, sample: int, offset: int) -> int:
 
 @helper
 def _byte(text: Bytes, at: int) -> int:
-    return text[np.uint64(at)] if at < len(text) else LINE_FEED
+    """The last byte stands for those past the end."""
+    return np.int64(text[np.uint64(min(at, len(text) - 1))])
 
 
 @helper
@@ -86,9 +88,8 @@ def _ends_line(byte: int) -> bool:
 
 @helper
 def _column_end(text: Bytes, at: int) -> int:
-    at = field_end(text, at)
-    while _byte(text, at) != TAB and not _ends_line(_byte(text, at)):
-        at = field_end(text, at + 1)
+    while _byte(text, at) > RETURN or not ((_byte(text, at) == TAB) | _ends_line(_byte(text, at))):
+        at += 1
     return at
 
 
@@ -179,8 +180,9 @@ def _parse_vcf(text: Bytes, spans: Indices, copies: NDArray[np.int8], report: In
 
 @helper
 def _integer(raw: Bytes, at: int, size: int) -> int:
-    """Signed, and zero past the end."""
-    return row_word(raw, at) << 64 - 8 * size >> 64 - 8 * size
+    """Signed, of at most four bytes."""
+    word = _byte(raw, at) | _byte(raw, at + 1) << 8 | _byte(raw, at + 2) << 16 | _byte(raw, at + 3) << 24
+    return word << 64 - 8 * size >> 64 - 8 * size
 
 
 @helper
