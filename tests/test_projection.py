@@ -160,9 +160,11 @@ def test_strangers_with_the_ids_of_fitted_samples_are_corrected(weak_structure, 
     assert impostors.scores == pytest.approx(strangers.scores)
 
 
-@pytest.mark.parametrize(("n_variants", "n_fitted"), [(500, 12), (500, 30), (5000, 30), (5000, 200), (300, 400)])
-def test_strangers_are_not_taken_for_relatives(n_variants, n_fitted, engine):
-    copies = random_copies(n_variants, [n_fitted // 2 + 500] * 2, 0.05)
+@pytest.mark.parametrize(
+    ("n_variants", "repeats", "n_fitted"), [(500, 1, 12), (5000, 1, 30), (500, 10, 60), (5000, 1, 200), (300, 1, 400)]
+)
+def test_strangers_are_not_taken_for_relatives(n_variants, repeats, n_fitted, engine):
+    copies = random_copies(n_variants, [n_fitted // 2 + 500] * 2, 0.05).repeat(repeats, axis=0)
     in_fit = np.tile(np.arange(n_fitted // 2 + 500) >= 500, 2)
     copies = common(copies, in_fit)
     _, model = fitted(copies[:, in_fit], engine, 3)

@@ -76,8 +76,11 @@ def namesakes(samples: Samples, members: Samples) -> Indices:
     return np.array([by_both.get(key, by_iid.get(key[1], -1)) for key in keys], np.int64)
 
 
-def find_relatives(responses: Floats, calls: Indices, namesake: Indices, members: Members) -> Relatives:
-    """Explain each response by a few fingerprints, best first. A share of exactly 1 means the sample itself."""
+def find_relatives(responses: Floats, chance: Floats, namesake: Indices, members: Members) -> Relatives:
+    """Explain each response by a few fingerprints, best first. A share of exactly 1 means the sample itself.
+
+    `chance` is the variance of the share that each sample has in common with a stranger.
+    """
     prints, strength = signs_of(members.fingerprint), np.maximum(members.strength, 1e-12)
     member, share = np.zeros((len(responses), MOST_RELATIVES), np.int64), np.zeros((len(responses), MOST_RELATIVES))
     agreement = (responses * prints[namesake]).mean(axis=1)
@@ -88,7 +91,7 @@ def find_relatives(responses: Floats, calls: Indices, namesake: Indices, members
     # A random direction has a cosine above c with a given one with a chance near (1 − c²)^((MARKS − 1) / 2) / 8.
     least_cosine = np.sqrt(1 - (8 * FALSE_MATCH_RATE / len(prints)) ** (2 / (MARKS - 1)))
     # With few fitted samples responses are not random directions, and chance resemblance to one passes that test.
-    variance = (1 + len(prints) / (2 / np.pi * MARKS)) / np.maximum(calls, 1)
+    variance = chance * (1 + len(prints) / (2 / np.pi * MARKS))
     least_share = np.clip(5 * np.sqrt(variance), *LEAST_SHARE)
     rows = np.flatnonzero(~named)
     unexplained = responses[rows]

@@ -12,7 +12,7 @@ from popstruct_cli.engine.passes import Engine
 from popstruct_cli.methods import fingerprints
 from popstruct_cli.methods.least_squares import fit_samples
 from popstruct_cli.methods.pca import Pca
-from popstruct_cli.methods.shrinkage import shrinkage_factors
+from popstruct_cli.methods.shrinkage import independent_variants, shrinkage_factors
 from popstruct_cli.methods.standardise import Standardised
 
 
@@ -70,12 +70,15 @@ def project(model: Model, sites: Sites, genotypes: Genotypes, engine: Engine, co
     sites = sites if correct else replace(sites, marks=sites.marks[:, :0])
     of_loadings = fingerprints.response_of_loadings(sites) * _structure(axes, len(members.samples))[:, None]
     namesake = fingerprints.namesakes(genotypes.samples, members.samples)
+    from_ld = np.fmax(1 / independent_variants(axes, len(members.samples)) - 1 / len(model.sites.mean), 0)
     data = Standardised(genotypes, sites.mean, sites.divisor)
     for batch, fits in fit_samples(data, sites.loadings, sites.marks, engine):
         scores[batch], calls[batch] = fits.coefficients @ to_scores - axes.offset, fits.calls
         if correct:
             responses = fingerprints.own_responses(fits, of_loadings)
-            relatives = fingerprints.find_relatives(responses, fits.calls, namesake[batch], members)
+            relatives = fingerprints.find_relatives(
+                responses, 1 / np.maximum(fits.calls, 1) + from_ld, namesake[batch], members
+            )
             scores[batch] = _corrected(scores[batch], relatives, axes, members)
             shared[batch] = relatives.share[:, 0]
             closest[batch] = np.where(shared[batch] != 0, relatives.member[:, 0], -1)

@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from popstruct_cli.core.arrays import Floats
+from popstruct_cli.core.model import Axes
 from popstruct_cli.core.spectrum import Spectrum
 
 EDGE_MARGIN = 3
@@ -35,6 +36,12 @@ def count_above_noise(spectrum: Spectrum, n_samples: int) -> int:
         beyond = spectrum.values > mean * edge
     beyond &= spectrum.rank - numbers >= np.maximum(numbers, FEWEST_NOISE_EIGENVALUES)
     return int(numbers[beyond].max(initial=0))
+
+
+def independent_variants(axes: Axes, n_samples: int) -> float:
+    """How many unlinked variants would give this noise; LD makes it fewer than there are. NaN if it is not known."""
+    last_real = max(int((axes.shrinkage < 1).sum()) - 1, 0)
+    return float(n_samples / _noise_after(axes.spectrum, n_samples)[2][last_real])
 
 
 def shrinkage_factors(spectrum: Spectrum, vectors: Floats, diagonal: Floats) -> Floats:

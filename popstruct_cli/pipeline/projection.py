@@ -44,7 +44,7 @@ def _report_correction(model: Model, projection: Projection, journal: Journal) -
     if shrunk := int((shrinkage < 1).sum()):
         factors = ", ".join(f"{1 / factor:.2f}" for factor in shrinkage[:shrunk])
         rest = "; later PCs lie inside the noise and are left as they are" if shrunk < len(shrinkage) else ""
-        journal.note(f"Corrected shrinkage on {counted(shrunk, 'PC')}, by factors of {factors}{rest}")
+        journal.note(f"Corrected shrinkage on {counted(shrunk, 'PC')}, multiplying by {factors}{rest}")
     elif not model.axes.self_effect.any():
         journal.note("No PC stands out from the noise, so none is corrected for shrinkage")
     if related := int((projection.closest >= 0).sum()):

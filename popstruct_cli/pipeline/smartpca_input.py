@@ -22,7 +22,6 @@ def read_input(parameters: Parameters, engine: Engine) -> Genotypes:
     """Each sample's IID is its name in smartpca's files, and each has a label."""
     journal = engine.journal
     genotypes = read_triple(parameters.genotypename, parameters.snpname, parameters.indivname, engine)
-    journal.note(f"Read {genotypes.shape_text}")
     if genotypes.samples.population is None:
         genotypes = _from_plink(genotypes, parameters.familynames, engine)
     if parameters.badsnpname:
