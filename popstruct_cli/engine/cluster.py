@@ -120,9 +120,17 @@ class Slurm:
 
 async def _submitted(cluster: Any) -> None:
     """Raises a refusal by sbatch, which `scale` keeps to itself."""
+    from distributed import Status
+
     await cluster
     for job in cluster.workers.values():
-        await job
+        try:
+            await job
+        except RuntimeError:
+            for refused in cluster.workers.values():
+                if refused.status == Status.created:
+                    refused.status = Status.closed  # or closing the cluster fails too
+            raise
 
 
 @contextmanager
@@ -134,8 +142,7 @@ def connect(scheduler: str | Slurm, journal: Journal) -> Iterator[Cluster]:
     except ImportError as error:
         raise PopstructError('--scheduler and --slurm need Dask: pip install ".[cluster]" in a clone') from error
 
-    for library in "distributed", "dask_jobqueue", "tornado":
-        logging.getLogger(library).setLevel(logging.CRITICAL)
+    logging.disable()  # Dask would log each failure again, with its traceback
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(QUIET_AND_CLOSED))
         try:

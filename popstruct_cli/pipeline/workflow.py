@@ -91,6 +91,6 @@ def analyse(genotypes: Genotypes, settings: WorkflowSettings, engine: Engine, ch
     if retained > len(examined.spectrum) and not fitted.balanced:
         journal.warn(f"{retained} PCs are retained and {len(examined.spectrum)} written; --pcs {retained} writes all")
         examined = principal_components(fitted.covariance, retained)
-    diagnostics = diagnose(examined, retained, engine)
+    diagnostics = diagnose(examined, retained, engine, max((each.count for each in counts.values()), default=0))
     n_relatives = filtered.n_samples - reference.n_samples
     return Analysis(settings, journal.removals, n_relatives, pruning, fitted, counts, diagnostics, journal.warnings)

@@ -15,6 +15,7 @@ from tests.bench.cases import CASES, INPUTS, Case
 
 # Debian puts a wrapper with other options on PATH under the name smartpca.
 PATH = os.pathsep.join([str(Path(sys.executable).parent), "/usr/lib/eigensoft", os.environ["PATH"]])
+AS_INSTALLED = {"PATH": PATH, "PYTHONDONTWRITEBYTECODE": ""}
 REPEAT_FOR_SECONDS = 3
 MOST_REPEATS = 5
 
@@ -25,7 +26,7 @@ def run(script: str, folder: str, environment: dict[str, str]) -> tuple[float, f
     with tempfile.TemporaryFile() as log:
         started = time.perf_counter()
         process = subprocess.Popen(
-            command, cwd=folder, env=os.environ | {"PATH": PATH} | environment, stdout=log, stderr=log
+            command, cwd=folder, env=os.environ | AS_INSTALLED | environment, stdout=log, stderr=log
         )
         _, process.returncode, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
