@@ -12,7 +12,7 @@ from popstruct_cli.engine.resources import Resources
 from popstruct_cli.kernels.calls import pack
 from popstruct_cli.kernels.missing import ROW_STEP, subtract_where_missing
 from popstruct_cli.methods.pca import covariance_of, principal_components
-from popstruct_cli.methods.projection import model_of, on_variants_of, project, project_samples
+from popstruct_cli.methods.projection import model_of, on_variants_of, project
 from tests.support import genotypes_of, random_copies, read_copies, read_table
 
 
@@ -20,6 +20,11 @@ def fitted(copies, engine, pcs=None):
     pca = principal_components(covariance_of(genotypes_of(copies), engine), pcs)
     assert pca.data.shape == copies.T.shape
     return pca, model_of(pca, engine)
+
+
+def project_samples(pca, others, engine):
+    model = model_of(pca, engine)
+    return project(model, model.sites, on_variants_of(pca.data.genotypes, others), engine).scores
 
 
 def renamed(copies, prefix="new"):

@@ -94,12 +94,6 @@ def _corrected(raw: Floats, relatives: fingerprints.Relatives, axes: Axes, membe
     return scores
 
 
-def project_samples(pca: Pca, genotypes: Genotypes, engine: Engine) -> Floats:
-    """Corrected scores (samples, PCs) of other samples of the PCA's input, which may still hold more variants."""
-    model = model_of(pca, engine)
-    return project(model, model.sites, on_variants_of(pca.data.genotypes, genotypes), engine).scores
-
-
 def on_variants_of(fitted: Genotypes, others: Genotypes) -> Genotypes:
     """`others` at the variants of `fitted`, which were selected from them."""
     if others.n_variants == fitted.n_variants:
