@@ -1,6 +1,8 @@
 """The program: which commands exist, and how each way of ending becomes an exit status."""
 
-import importlib.util
+import atexit
+import gc
+import importlib
 import os
 import signal
 import sys
@@ -44,9 +46,8 @@ def build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
     app.add_typer(simulate, name="simulate")
     for name in names:
         module_name = f"{__package__}.commands.{name.replace('-', '_').replace(' ', '_')}"
-        if importlib.util.find_spec(module_name):
-            group, _, leaf = name.rpartition(" ")
-            (simulate if group else app).command(leaf)(importlib.import_module(module_name).command)
+        group, _, leaf = name.rpartition(" ")
+        (simulate if group else app).command(leaf)(importlib.import_module(module_name).command)
     return app
 
 
@@ -60,6 +61,9 @@ def _fail(message: str, status: int = 1) -> NoReturn:
 
 
 def main() -> None:
+    # Collecting garbage among the imports, and at exit, would take a tenth of a small analysis. Jobs turn it on again.
+    gc.disable()
+    atexit.register(gc.freeze)
     for signal_number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
         if signal.getsignal(signal_number) != signal.SIG_IGN:  # as under nohup
             signal.signal(signal_number, _stop)

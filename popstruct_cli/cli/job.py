@@ -1,5 +1,6 @@
 """One run of a command: its budget, its outputs and its provenance."""
 
+import gc
 import json
 import os
 import secrets
@@ -106,6 +107,8 @@ def start_job(
     from popstruct_cli.cli.journal import ConsoleJournal
     from popstruct_cli.engine.passes import Engine
 
+    gc.freeze()
+    gc.enable()
     journal = ConsoleJournal(general.quiet)
     seed = general.seed if general.seed is not None else secrets.randbits(31) if draws_seed else ANALYSIS_SEED
     job = Job(Engine(resources, journal), general.out, seed)
