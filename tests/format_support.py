@@ -1,4 +1,4 @@
-"""Writing small files in every format, byte by byte from the formats' descriptions, and reading them in this process."""
+"""Writing small files in every format from the formats' descriptions, and reading them in this process."""
 
 import gzip
 import io

@@ -79,7 +79,8 @@ def test_a_plink_1_fileset_under_the_new_names():
 def imported_by_plink2(text, *options):
     Path("x.vcf").write_text(text)
     peer("plink2", "--vcf", "x.vcf", *options, "--make-pgen", "--out", "x", "--threads", 1, "--memory", 640)
-    assert content(read(engine := listening_engine(), pfile="x")) == plain_content(COPIES)
+    engine = listening_engine()
+    assert content(read(engine, pfile="x")) == plain_content(COPIES)
     return engine.journal.notes[1:]
 
 
@@ -152,9 +153,8 @@ def test_conversion_to_plink_keeps_labels_sexes_and_the_map():
     Path("x.snp").write_text("v0 1 0.012345 5 A G\nv1 90 2.5 6 X T\nv2 91 0 7 A G\n")
     popstruct("filter", "--eigenstrat", "x", "--out", "y")
     assert Path("y.fam").read_text().splitlines()[0].split() == ["Han", "s0", "0", "0", "2", "-9"]
-    assert (
-        Path("y.bim").read_text().split() == ["1", "v0", "1.234500", "5", "A", "G", "MT", "v1", "250.000000", "6", "0", "T", "XY", "v2", "0.000000", "7", "A", "G"]
-    )
+    bim = Path("y.bim").read_text().replace("\t", " ").splitlines()
+    assert bim == ["1 v0 1.234500 5 A G", "MT v1 250.000000 6 0 T", "XY v2 0.000000 7 A G"]
     assert np.array_equal(read_copies("y"), COPIES[:3])
 
 

@@ -89,7 +89,8 @@ def test_a_negative_position_marks_a_variant_to_skip():
 
 
 def test_ids_and_alleles_are_written_back_unchanged():
-    fam = "0\t007\t0\t0\t1\tNA\n0\tNA\t0\t0\t2\tcase\nf1\t1e5\t0\t0\t0\t0\nf2\t1e5\t0\t0\t0\t-9\n#3\ta#\xe9\t0\t0\t0\t1.50\n"
+    fam = "0\t007\t0\t0\t1\tNA\n0\tNA\t0\t0\t2\tcase\nf1\t1e5\t0\t0\t0\t0\nf2\t1e5\t0\t0\t0\t-9\n"
+    fam += "#3\ta#\xe9\t0\t0\t0\t1.50\n"
     bim = f"chr1\t.\t0\t5\t<DEL>\tA\nchr1\t.\t0.25\t6\t{'ACGT' * 5000}\tA\nchr1\t{'r' * 300}\t1e-3\t6\t0\tA\n"
     write_fileset("y", COPIES[:3, :5])
     Path("y.fam").write_bytes(fam.encode("latin-1"))

@@ -44,7 +44,7 @@ def saved(content, encoding="utf-8"):
         "ann ann\na#b a#b\n",
         "f1 ann\na#b\n",
         "ann, a#b\n",
-        "# chosen by hand\nann\n#007\na#b\xa0\n",
+        "# chosen by hand\nann\na#b\xa0\n",
     ],
 )
 def test_sample_lists_in_any_layout_name_the_same_samples(text):
@@ -111,6 +111,7 @@ def test_a_workbook_is_refused_by_name():
         ("FID IID population\n", "{fid} {iid} {label}"),
         ("sep=;\nMy study\n\nSample;Age;Population;\n", "{iid};3,5;{label};\r\n;;;"),
         ("Name,Study 7\nDate,today\n\nGroup,IID,FID\n", '"{label}" ,"{iid}","{fid}"'),
+        ("Origin,IID,FID\n", "{label},{iid},{fid}"),
         ("Animal\tWeight\tBreed\n", "{iid}\t3\t{label}"),
         ('IID,Origin,"Notes,\nif any"\n', '{iid},{label},"a\nb"'),
     ],

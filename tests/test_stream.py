@@ -76,7 +76,8 @@ def test_through_tee_gzip_and_tar():
 def test_tar_c_of_a_users_own_files(layout):
     folder = "d" * 120
     raw = shell(
-        f"mkdir {folder}; cp x.* {folder}; echo hi | tee {folder}/x.log > {folder}/._x.bed; tar c --format={layout} {folder}/*.* {folder}/._*"
+        f"mkdir {folder}; cp x.* {folder}; echo hi | tee {folder}/x.log > {folder}/._x.bed;"
+        f"tar c --format={layout} {folder}/*.* {folder}/._*"
     ).stdout
     assert content(read_piped(raw)) == content(read_piped(gzip.compress(raw))) == plain_content(COPIES)
 

@@ -9,10 +9,10 @@ from decimal import Decimal
 
 import numpy as np
 
-from popstruct_cli.core.arrays import Indices
+from popstruct_cli.core.arrays import Indices, Strings
 from popstruct_cli.core.errors import PopstructError
-from popstruct_cli.core.samples import Samples
-from popstruct_cli.core.text import LENGTH_BITS, MAX_FIELD_BYTES, TextColumn
+from popstruct_cli.core.samples import Samples, strings
+from popstruct_cli.core.text import LENGTH_BITS, MAX_FIELD_BYTES, TextColumn, decode
 from popstruct_cli.core.variants import Variants, number_contigs
 from popstruct_cli.core.wording import counted, size_text
 from popstruct_cli.engine.resources import Resources
@@ -122,6 +122,11 @@ def _unquoted(column: TextColumn) -> TextColumn:
     text, starts, lengths = np.frombuffer(column.buffer, np.uint8), column.spans >> LENGTH_BITS, column.lengths
     quoted = (lengths > 2) & (text[starts] == QUOTE) & (text[starts + lengths - 1] == QUOTE)
     return TextColumn(column.buffer, column.spans + quoted * ((1 << LENGTH_BITS) - 2))
+
+
+def strings_of(column: TextColumn) -> Strings:
+    """For fields without line ends. One split is far quicker than a slice for each of many."""
+    return strings(decode(join_fields([column]).buffer).split("\n")[:-1] if len(column) > 5000 else column.tolist())
 
 
 def require_distinct(samples: Samples, name: str, number: Callable[[int], int], unit: str = "lines") -> Samples:

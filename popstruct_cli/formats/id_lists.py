@@ -70,8 +70,9 @@ def _label_column(table: SampleRows) -> int:
         return titled
     ids, rows = table.columns, [row for _, row in table.matched]
     after = 1 + max(ids.iid, ids.fid or 0)
-    if ids.fid is None and ids.iid and not any(cell(row, after) for row in rows):
-        return ids.iid - 1
+    before = [column for column in range(after) if column not in (ids.fid, ids.iid)]
+    if len(before) == 1 and not any(cell(row, after) for row in rows):
+        return before[0]
     is_ind = all(cell(row, after) in SEX_CODES and cell(row, after + 1) for row in rows)
     return after + is_ind
 
@@ -87,7 +88,7 @@ def _label(row: Row, column: int, header: Row | None, path: str) -> str:
                 f"{path}, line {row.line}: {len(row.fields)} cells under a header of {len(header.fields)}; "
                 "put quotation marks around a label that holds the separator"
             )
-    return unicodedata.normalize("NFKC", " ".join(" ".join(words).split()))
+    return unicodedata.normalize("NFC", " ".join(" ".join(words).split()))
 
 
 def default_populations(samples: Samples) -> Strings | None:

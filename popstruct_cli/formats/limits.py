@@ -5,7 +5,7 @@ from popstruct_cli.core.errors import PopstructError
 MOST = {"samples": 10**7, "variants": 10**9}
 MAX_POSITION = 10**12
 MAX_LINE_BYTES = 2**28
-"""Of a line of text, a BCF record or a VCF header."""
+"""Of a line of a file that is read in pieces, and of a BCF record or header."""
 MAX_MEMBERS = 64
 
 

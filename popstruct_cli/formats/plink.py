@@ -7,7 +7,7 @@ import numpy as np
 from popstruct_cli.core.calls import CallSource, row_bytes
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.genotypes import Genotypes
-from popstruct_cli.core.samples import Samples, strings
+from popstruct_cli.core.samples import Samples
 from popstruct_cli.core.text import TextColumn, encode
 from popstruct_cli.core.variants import Variants
 from popstruct_cli.engine.passes import Engine, even_spans, packed_calls
@@ -18,6 +18,7 @@ from popstruct_cli.formats.fields import (
     Fields,
     require_distinct,
     split_table,
+    strings_of,
     variants_of,
 )
 from popstruct_cli.formats.inflow import Inflow, open_inflow
@@ -58,7 +59,7 @@ def read_fam(inflow: Inflow) -> Samples:
 
 def samples_of_fam(fields: Fields) -> Samples:
     columns = [*fields.columns, TextColumn.repeat("-9", len(fields))]
-    fid, iid, father, mother, sex, phenotype = (strings(column.tolist()) for column in columns[:6])
+    fid, iid, father, mother, sex, phenotype = map(strings_of, columns[:6])
     return require_distinct(Samples(fid, iid, father, mother, sex, phenotype), fields.name, fields.line)
 
 

@@ -24,7 +24,7 @@ NUMBER = re.compile(r"\d{1,30}(\.\d{0,30})?([eE][+-]?\d{1,3})?")
 
 
 def title_key(cell: str) -> str:
-    return re.sub(r"[\W_]", "", cell.lower())
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", cell).lower())
 
 
 def titled_column(header: Row | None, titles: tuple[str, ...]) -> int | None:
@@ -115,7 +115,7 @@ def read_sample_rows(
             )
         if found:
             matched.append((found[0], row))
-        elif not row.fields[0].startswith("#") and not (header and row.line < header.line):
+        elif not (header and row.line < header.line):
             unknown.append(row)
     if unknown:
         _refuse_rewritten_numbers(path, unknown, columns, samples, {sample for sample, _ in matched})

@@ -4,8 +4,6 @@ import csv
 import re
 from dataclasses import dataclass
 
-from charset_normalizer import from_bytes
-
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.wording import size_text
 from popstruct_cli.formats.signatures import known_kind
@@ -55,6 +53,8 @@ def _refuse_other_kinds(raw: bytes | bytearray, name: str) -> None:
 
 def text_of(raw: bytes, name: str) -> str:
     """Decoded, with line feeds for line ends and without what cannot be seen."""
+    from charset_normalizer import from_bytes
+
     _refuse_other_kinds(raw, name)
     # IDs are not prose, so no amount of "mess" rules an encoding out.
     if (decoded := from_bytes(raw, cp_isolation=ENCODINGS, threshold=100).best()) is None:

@@ -118,7 +118,8 @@ def settle_karyotype(genotypes: Genotypes, engine: Engine, chosen: Mask | None =
             number, hemizygous = found
             raise PopstructError(
                 f"chromosome {number} is a sex chromosome, since {hemizygous} are almost never heterozygous on it; "
-                f"give --autosome-num {number - 1} to leave it out, or --all-chromosomes to analyse it"
+                f"give --autosome-num {number - 1} if it follows the autosomes, or leave it out with --chr, or "
+                "analyse it with --all-chromosomes"
             )
     settled = count > HUMAN_AUTOSOMES or coded
     return replace(genotypes, karyotype=replace(karyotype, autosome_count=count if settled else None))
