@@ -114,11 +114,11 @@ def _turn_tile(planes: Indices, columns: Indices, first_word: int, n_words: int,
     """Give each sample a line of two-bit allele counts: column 64f + b is field f of byte b."""
     for word in range(0, n_words, 4):
         for place in range(len(columns)):
-            ones, twos = planes[np.uint64(columns[place]), CARRIER], planes[np.uint64(columns[place]), HOMOZYGOUS]
-            lane, line = np.uint64((place & 63) >> 3), 64 * word + 2 * (4 * (place & 7) + (place >> 6))
+            source = 3 * planes.shape[2] * columns[place] + first_word + word
+            target = 512 * word + 64 * (place & 7) + 16 * (place >> 6) + (place >> 3 & 7)
             for step in range(4):
-                lines[np.uint64(line + 64 * step), lane] = ones[np.uint64(first_word + word + step)]
-                lines[np.uint64(line + 64 * step + 1), lane] = twos[np.uint64(first_word + word + step)]
+                simd.store(lines, target + 512 * step, simd.load(planes, source + step, 1))
+                simd.store(lines, target + 512 * step + 8, simd.load(planes, source + planes.shape[2] + step, 1))
         for start in range(512 * word, 512 * (word + 4), 512):
             for at in range(start, start + 512, 16):
                 one, two = _load_line(lines, at), _load_line(lines, at + 8)

@@ -19,6 +19,8 @@ Traits = tuple[np.float32, ...]
 N_TRAITS = 7
 COPIES, CARRIERS, HOMOZYGOTES, MISSES, SPREAD, HOMOZYGOTE_SHARE, OTHER_SHARE = range(N_TRAITS)
 """SPREAD is the sum of squared deviations from the mean. The shares are the most that one call adds to it."""
+LEAST_COPIES, LEAST_SPREAD = N_TRAITS, N_TRAITS + 1
+"""Two more for the variants of a batch: what is left of them beside the one with most missing calls."""
 SLACK = np.float32(1e-5)
 """A relative allowance for single precision, which errs by 6e-8 in each of a few dozen operations."""
 
@@ -42,7 +44,7 @@ def prune_screened(pairs: Pairs, first: int) -> None:
     """Prune the windows that bring in the variants from `first` on, as `linkage.prune_directly` does."""
     space = SumSpace.allocate(pairs.planes.shape[2], LARGEST_BATCH, 64 * pairs.candidates.shape[1] + LARGEST_BATCH)
     room = space.sums.shape[1]
-    scratch = np.empty(room, np.int64), np.zeros((N_TRAITS, room), np.float32), np.empty(room + 8, np.uint8)
+    scratch = np.empty(room, np.int64), np.zeros((N_TRAITS + 2, room), np.float32), np.empty(room + 8, np.uint8)
     _prune_screened(*pairs, first, _traits_of(pairs.tallies, pairs.n_samples), *scratch, *space)
 
 
@@ -59,15 +61,10 @@ def _prune_screened(
         n_earlier = _list_kept(kept, reach[start], start, columns, 0)
         end = _batch_end(opens, start, n_earlier)
         n_columns = _list_kept(kept, start, end, columns, n_earlier)
-        for trait in range(N_TRAITS):
-            for column in range(n_columns):
-                column_traits[trait, column] = traits[trait, np.uint64(columns[column])]
+        per_fewest = _describe_columns(traits, columns[:n_columns], np.float32(n_samples), column_traits)
         fill_sums(planes, start, end - start, columns[:n_columns], sums, lines, holders, bounds, lines_of_byte)
-        for later in range(start, end):
-            if tallies[later, CARRIER]:
-                _screen(pairs, _traits(traits, later), sums[later - start], column_traits, n_earlier, unproved)
-                _mark(pairs, later, columns[:n_earlier], unproved)
-            n_earlier += kept[later]
+        for column in range(n_earlier, n_columns):
+            _screen(pairs, columns[: column + 1], sums[columns[column] - start], column_traits, per_fewest, unproved)
         first, start = visit_windows(pairs, first, end), end
 
 
@@ -96,22 +93,53 @@ def _batch_end(opens: Mask, start: int, n_earlier: int) -> int:
 
 
 @helper
-def _screen(pairs: Pairs, x: Traits, products: Array, column_traits: Singles, count: int, unproved: Bytes) -> None:
-    total, limit = np.float32(pairs.n_samples), np.float32(pairs.threshold) * (np.float32(1) - SLACK)
-    for column in range(count + -count % 16):  # whole vectors
-        unproved[column] = _may_be_linked(np.float32(products[column]), x, _traits(column_traits, column), total, limit)
+def _describe_columns(traits: Singles, columns: Indices, total: np.float32, described: Singles) -> np.float32:
+    """Gather the columns' traits. Returns 1 / the fewest samples that any two of them share, rounded up."""
+    for trait in range(N_TRAITS):
+        for column in range(len(columns)):
+            described[trait, column] = traits[trait, np.uint64(columns[column])]
+    zero, one = np.float32(0), np.float32(1)
+    worst = zero
+    for column in range(len(columns)):
+        worst = _max(worst, described[MISSES, column])
+    per_fewest = (one + SLACK) / _max(total - worst - worst, one)
+    for column in range(len(columns)):
+        least = _least_left(_traits(described, column), worst, zero, per_fewest)
+        described[LEAST_COPIES, column], described[LEAST_SPREAD, column] = least
+    return per_fewest
 
 
 @helper
-def _mark(pairs: Pairs, later: int, columns: Indices, unproved: Bytes) -> None:
-    simd.store(unproved, len(columns), simd.splat(0, np.uint8, 8))
-    for start in range(0, len(columns), 8):
+def _screen(
+    pairs: Pairs, columns: Indices, products: Array, traits: Singles, per_fewest: np.float32, unproved: Bytes
+) -> None:
+    """Mark the columns that the last may be linked to, by a bound for the whole batch and then the pair's own."""
+    own, zero, one = len(columns) - 1, np.float32(0), np.float32(1)
+    total, limit = np.float32(pairs.n_samples), np.float32(pairs.threshold) * (one - SLACK)
+    x, whole_vectors, n_unproved = _traits(traits, own), own + -own % 32, 0
+    least, most = traits[LEAST_COPIES, own] * (one - SLACK) / total, x[COPIES] * per_fewest
+    allowed = limit * traits[LEAST_SPREAD, own]
+    for column in range(whole_vectors):
+        product = np.float32(products[column])
+        excess = _max(
+            _max(product - least * traits[LEAST_COPIES, column], most * traits[COPIES, column] - product), zero
+        )
+        unproved[column] = excess * excess > allowed * traits[LEAST_SPREAD, column]
+    for start in range(0, own, 8):
+        n_unproved += simd.popcount(load_word(unproved, start))
+    in_bulk = 4 * n_unproved > own
+    for column in range(whole_vectors if in_bulk else 0):
+        unproved[column] = _may_be_linked(np.float32(products[column]), x, _traits(traits, column), total, limit)
+    simd.store(unproved, own, simd.splat(0, np.uint8, 8))
+    for start in range(0, own, 8):
         found = load_word(unproved, start)
         while found:
-            earlier = columns[start + (simd.trailing_zeros(found) >> 3)]
+            at = np.uint64(start + (simd.trailing_zeros(found) >> 3))
             found &= found - 1
-            if earlier >= pairs.reach[later]:
-                mark_candidate(pairs, earlier, later)
+            if columns[at] >= pairs.reach[columns[own]] and (
+                in_bulk or _may_be_linked(np.float32(products[at]), x, _traits(traits, at), total, limit)
+            ):
+                mark_candidate(pairs, columns[at], columns[own])
 
 
 @helper
@@ -126,7 +154,7 @@ def _max(first: np.float32, second: np.float32) -> np.float32:
 
 
 @helper
-def _traits(traits: Singles, at: int) -> Traits:
+def _traits(traits: Singles, at: int | np.uint64) -> Traits:
     return traits[0, at], traits[1, at], traits[2, at], traits[3, at], traits[4, at], traits[5, at], traits[6, at]
 
 
