@@ -1,13 +1,14 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from popstruct_cli.core.errors import PopstructError
+from popstruct_cli.core.genotypes import Karyotype
 from popstruct_cli.methods.ancestry import admixture_of
-from popstruct_cli.simulate.admixed import Admixed
 from popstruct_cli.simulate.decay import Decay
-from popstruct_cli.simulate.unlinked import Snps
+from tests.calibration.ancestry import measure
 from tests.support import COHORT, genotypes_of, popstruct, read_table, refusal, write_fileset
 
 
@@ -130,16 +131,8 @@ def test_proxies_pull_towards_one_half(engine):
 
 @pytest.mark.parametrize("times", [(0.1,), (0.2, 0.1)])
 def test_bias_and_coverage_on_coalescent_admixture(engine, times):
-    errors, covered = [], []
-    for seed in range(6):
-        simulation = Admixed(40, times, Snps(20000), source_samples=20).simulate(seed, engine)
-        admixture = admixture_of(engine.hold(simulation.genotypes), engine, ",".join(simulation.ancestry))
-        found = admixture.genome_wide(engine)[0]
-        truth = np.array(list(simulation.ancestry.values()))[:, simulation.genotypes.samples.population == "ADMIXED"]
-        errors.append(found.shares - truth)
-        covered.append(np.abs(errors[-1]) < 1.96 * found.shares_se)
-    assert np.abs(np.mean(errors, axis=(0, 2))).max() < 0.01
-    assert 0.9 < np.mean(covered) < 0.99
+    bias, _, coverage, flagged = measure(times, per_source=20, replicates=6, engine=engine)
+    assert abs(bias) < 0.01 and 0.9 < coverage < 0.99 and flagged < 0.05
 
 
 def test_errors_allow_for_tracts_of_ancestry(engine):
@@ -162,6 +155,14 @@ def test_each_chromosome_has_its_own_proportions():
     pooled = read_table("y.ancestry.populations.tsv")
     assert pooled["targets"].tolist() == [30] and pooled["A"] == pytest.approx([whole["A"].mean()], abs=1e-6)
     assert popstruct(*arguments).stdout == Path("y.ancestry.chromosomes.tsv").read_bytes()
+
+
+def test_short_scaffolds_count_only_towards_the_whole_genome(engine):
+    copies, population = panel(TWO_WAY, 3000)
+    genotypes = genotypes_of(copies, np.maximum(np.arange(3000) // 4 - 250, 0), population=population)
+    admixture = admixture_of(replace(genotypes, karyotype=Karyotype(analyse_all=True)), engine, "A,B")
+    assert [table["calls"][0] for table in admixture.chromosome_tables(engine)] == [1004]
+    assert admixture.genome_wide(engine)[0].calls[0] == 3000
 
 
 def test_a_target_without_calls_is_na(engine):

@@ -30,6 +30,7 @@ TOLERATED_MISFIT = 0.1
 TOLERATED_OVERSHOOT = 0.05
 FLAT, NEARLY_FLAT = 0.1, 0.5
 """A source's squared distance from any mixture of the others, over that from the nearest of them."""
+MANY_CONTIGS, LEAST_VARIANTS = 200, 100
 OTHER_COLUMNS = "FID", "IID", "population", "chromosome", "targets", "calls", "misfit", "explained"
 
 
@@ -80,7 +81,16 @@ class Admixture:
         return found, pooled
 
     def chromosome_tables(self, engine: Engine) -> Iterator[Table]:
-        for start, stop in pairwise(contig_bounds(self.genotypes.variants).tolist()):
+        contigs = list(pairwise(contig_bounds(self.genotypes.variants).tolist()))
+        if len(contigs) > MANY_CONTIGS:
+            long = [(start, stop) for start, stop in contigs if stop - start >= LEAST_VARIANTS]
+            short = f"{len(contigs) - len(long):,} of {len(contigs):,} contigs have under {LEAST_VARIANTS} variants"
+            if not long:
+                raise PopstructError(f"{short}, too few for proportions of their own; leave out --by-chromosome")
+            if len(long) < len(contigs):
+                engine.journal.note(f"{short}, and count only towards the whole genome")
+            contigs = long
+        for start, stop in contigs:
             part = self.genotypes.take_variants(slice(start, stop))
             name = part.variants.contig_names[part.variants.contig[0]]
             bounds = genome_blocks(part.variants, Journal(), self.block_cm)

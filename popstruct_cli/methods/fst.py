@@ -88,7 +88,7 @@ def pairwise_fst(
     haploid = (
         np.full(len(population), ploidy == 1) if ploidy else _haploids(genotypes, counts.take(polymorphic), engine)
     )
-    groups = SampleGroups.of(population + len(names) * haploid, len(names) * (1 + haploid.any()))
+    groups = SampleGroups.of(population + len(names) * haploid, len(names) * (2 if haploid.any() else 1))
     pairs = np.triu_indices(len(names), 1)
     genomes = np.bincount(population, 2 - haploid)
     share = genomes[pairs[0]] / (genomes[pairs[0]] + genomes[pairs[1]])

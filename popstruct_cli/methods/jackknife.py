@@ -59,7 +59,7 @@ def jackknife(statistic: Statistic, genotypes: Genotypes, bounds: Indices, engin
 def _bias_and_error(shifts: Iterable[Floats], sizes: Indices) -> tuple[Floats, Floats]:
     """From each block's effect on the estimate. The squared pseudo-values are expanded, so that none is kept."""
     odds = sizes.sum() / sizes - 1
-    bias, plain, squares = np.zeros(3)
+    bias = plain = squares = np.zeros(())
     for shift, weight in zip(shifts, odds, strict=True):
         bias = bias + shift * (weight / (weight + 1))
         plain = plain + shift

@@ -47,7 +47,7 @@ class Mixture:
         """Shape (sums, targets), each over the target's own called sites."""
         counts = self.sources.count_codes(block)
         sums = np.empty((self.n_sums, len(self.targets)))
-        for source in np.flatnonzero(np.bincount(self.own_source - NO_SOURCE)) + NO_SOURCE:
+        for source in (np.flatnonzero(np.bincount(self.own_source - NO_SOURCE)) + NO_SOURCE).tolist():
             which = np.flatnonzero(self.own_source == source)
             sums[:, which] = self._group_sums(
                 select_samples(block.packed, self.targets[which]), len(which), counts, source
@@ -89,7 +89,7 @@ class Mixture:
 def site_terms(by_code: Array, code: int) -> Floats:
     """Shape (variants, sums), for a target with this code. Zero where a source has fewer than two calls."""
     counts = VariantCounts(by_code)
-    usable = (counts.called > 1).all(axis=1)
+    usable = counts.called.min(axis=1) > 1
     called = np.maximum(counts.called, 2.0)
     frequency = counts.copies / (2 * called)
     # Pairs are of samples, not alleles, so that inbred and pseudo-haploid sources need no special case.
