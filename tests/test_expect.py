@@ -12,7 +12,8 @@ from popstruct_cli.methods.coalescence import mean_coalescence_times
 from popstruct_cli.methods.expectation import Expectation
 from popstruct_cli.methods.overlay import align
 from popstruct_cli.simulate.presets import TIME_UNIT, island_graph, lattice_graph, split_graph
-from tests.support import popstruct, read_table, refusal
+from tests.paper.mcvean import Study, variance_is_fst
+from tests.support import COHORT, popstruct, read_table, refusal
 
 GROWTH = """
 time_units: generations
@@ -121,6 +122,7 @@ def test_splits_with_bottlenecks():
     found = expectation(times_of(split_graph(3, (0.3, 0.2), (0.2, 0.1))), [100] * 3)
     assert found.times[np.triu_indices(3)] == pytest.approx([1, 1.3, 1.3, 0.851836, 1.019033, 0.784780], abs=5e-7)
     assert found.eigenvalues / found.trace == pytest.approx([0.141663, 0.063201], abs=5e-7)
+    assert found.fst("hudson")[0] == pytest.approx(0.288, abs=5e-4)
 
 
 @pytest.mark.parametrize("most_dense", [30, 0])
@@ -128,6 +130,13 @@ def test_growth_migration_and_a_pulse(monkeypatch, most_dense):
     monkeypatch.setattr(coalescence, "MOST_DENSE_DEMES", most_dense)
     times = mean_coalescence_times(demes.loads(GROWTH))
     assert times[np.triu_indices(2)] == pytest.approx([20322.14, 21014.55, 17633.93], abs=0.005)
+
+
+def test_linear_growth_in_closed_form():
+    # With N = 100 + t, the solution of τ′ = 1 − τ / 2N from τ = 200 is 2N / 3 + (4000 / 3) / √N.
+    graph = demes.Builder()
+    graph.add_deme("A", epochs=[{"start_size": 100, "end_time": 300}, {"end_size": 400, "size_function": "linear"}])
+    assert mean_coalescence_times(graph.resolve())[0, 0] == pytest.approx(1000 / 3, 1e-8)
 
 
 def test_large_models_keep_their_invariants():
@@ -165,9 +174,10 @@ def test_ancient_samples_admixture_and_pulses_at_one_time_agree_with_msprime():
 
 def test_detection_threshold_and_r2():
     found = expectation(times_of(split_graph(2, (0.02,))), (80, 20))
-    assert found.detection()[0] == pytest.approx([100 / 0.64**2], 1e-9)
-    r2 = [found.detection(0.545 * markers)[1][0] for markers in (100, 1000, 3000, 10000)]
+    assert found.markers_for(0) == pytest.approx([100 / 0.64**2], 1e-9)
+    r2 = [found.r2(0.545 * markers)[0] for markers in (100, 1000, 3000, 10000)]
     assert r2 == pytest.approx([0, 0.43, 0.78, 0.93], abs=0.005)
+    assert found.markers_for(0.78) / 0.545 == pytest.approx([3000], 0.03)
     count = np.arange(1, 100)
     h = count / 100 * (1 - count / 100)
     worth = np.average(h, weights=1 / count) ** 2 / np.average(h**2, weights=1 / count)
@@ -185,21 +195,19 @@ def test_a_trillion_samples_take_no_memory():
 
 
 @pytest.mark.parametrize(
-    ("simulation", "model", "axes"),
+    ("simulation", "model"),
     [
-        ("split --sizes 60,30,10 --times 0.3,0.1 --sites 30000", "--preset split --times 0.3,0.1", 2),
-        ("lattice --sizes 30,5,5,5,5,5,5,5,5 --sites 20000", "--preset lattice", 2),
-        ("demes model.yaml --sizes 6,12,8 --sites 4000", "--demes model.yaml", 2),
+        ("split --sizes 60,30,10 --times 0.3,0.1 --sites 30000", "--preset split --times 0.3,0.1"),
+        ("lattice --sizes 30,5,5,5,5,5,5,5,5 --sites 20000", "--preset lattice"),
+        ("demes model.yaml --sizes 6,12,8 --sites 4000", "--demes model.yaml"),
     ],
 )
-def test_agrees_with_the_pca_of_simulated_data(simulation, model, axes):
+def test_agrees_with_the_pca_of_simulated_data(simulation, model):
     Path("model.yaml").write_text(BOTTLENECK)
     popstruct("simulate", *simulation.split(), "--mutations", "by-length", "--seed", 1, "--out", "x")
     popstruct("pca", "--bfile", "x", "--scale", "none", "--out", "x")
     popstruct("expect", *model.split(), "--observed", "x", "--out", "x")
-    expected, observed = (
-        read_table(f"x{part}.eigenval.tsv")["variance_explained"][:axes] for part in (".expected", "")
-    )
+    expected, observed = (read_table(f"x{part}.eigenval.tsv")["variance_explained"][:2] for part in (".expected", ""))
     assert observed == pytest.approx(expected, 0.1)
     assert json.loads(Path("x.expect.json").read_text())["shape_error"] < 0.06
     overlay, scores = read_table("x.expected.overlay.tsv"), read_table("x.eigenvec.tsv")
@@ -208,6 +216,19 @@ def test_agrees_with_the_pca_of_simulated_data(simulation, model, axes):
         centres, abs=0.02
     )
     assert Path("x.expected.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_simulated_variance_on_pc1_is_wrights_fst(engine):
+    study = Study(1, engine)
+    variance_is_fst(study, (80, 20))
+    assert [row["found"] for row in study.rows] == pytest.approx([3 / 73, 3 / 73, 1 / 11, 0.0353, 0.1166], 0.03)
+
+
+def test_projected_samples_do_not_count_as_sampled():
+    Path("fit").write_text("POP1\nPOP2\n")
+    popstruct("pca", "--bfile", COHORT, "--fit", "fit", "--out", "x")
+    table = expect("--preset", "split", "--observed", "x", "--table", "positions")
+    assert table["population"].tolist() == ["POP1", "POP2"] and table["samples"].tolist() == [50, 50]
 
 
 def test_a_wrong_model_has_a_large_shape_error():

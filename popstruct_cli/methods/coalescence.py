@@ -29,7 +29,7 @@ def mean_coalescence_times(graph: "Graph") -> Floats:
     """
     numbers = {deme.name: number for number, deme in enumerate(graph.demes)}
     ages = {epoch.end_time for deme in graph.demes for epoch in deme.epochs}
-    ages |= {each.start_time for each in (*graph.demes, *graph.migrations)}
+    ages |= {deme.start_time for deme in graph.demes} | {migration.start_time for migration in graph.migrations}
     ages |= {migration.end_time for migration in graph.migrations} | {pulse.time for pulse in graph.pulses}
     times = np.zeros((len(numbers), len(numbers)))
     for older, younger in pairwise(sorted(ages, reverse=True)):

@@ -9,14 +9,16 @@ from functools import cached_property
 
 import numpy as np
 
-from popstruct_cli.core.arrays import Floats, Indices, Table
+from popstruct_cli.core.arrays import Array, Floats, Indices, Table
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.genealogy_choices import FstEstimator
 from popstruct_cli.core.wording import counted
 from popstruct_cli.methods.covariance import fix_signs
 from popstruct_cli.methods.fst import fst_terms, pair_columns
 
-TIE = 1e-9
+TIE = 1e-7
+"""Eigenvalues this close, relatively, are equal."""
+CLEAR_R2 = 0.9
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,8 @@ class Expectation:
     @property
     def positions(self) -> Floats:
         """Shape (populations, PCs between populations)."""
-        return self._axes[1] * np.sqrt(self.eigenvalues)
+        vectors = self._axes[1]
+        return np.where(np.abs(vectors) > 1e-12 * np.abs(vectors).max(axis=0), vectors, 0) * np.sqrt(self.eigenvalues)
 
     @property
     def trace(self) -> float:
@@ -80,32 +83,40 @@ class Expectation:
         harmonic = np.log(genomes - 0.5) + np.euler_gamma + 1 / (24 * (genomes - 0.5) ** 2)
         return min(1, 3 * (genomes - 1) / (genomes + 1) / harmonic)
 
-    def detection(self, markers: float = np.inf) -> tuple[Floats, Floats]:
-        """For each PC between populations: the effective markers that it needs, and its r² with the truth.
+    @cached_property
+    def _noise_terms(self) -> tuple[Floats, Floats]:
+        """a and b in r² = (L − a) / (L + b), for L effective markers. NaN for a PC that the noise outranks.
 
-        These are the limits for a spike over a bulk of unequal variances (Bai and Yao 2012). With equal ones, and
-        θ = eigenvalue / noise − 1, the threshold is samples / θ².
+        This is the limit for a spike over a bulk of unequal variances (Bai and Yao 2012). With equal ones, and
+        θ = eigenvalue / noise − 1, a is samples / θ² and b is samples / θ.
         """
         in_bulk = self.sizes > min(1, self.sizes.max() - 1)  # a lone sample has no PCs within, unless all are lone
         gap = self.eigenvalues[:, None] - self.noise[in_bulk]
-        above = (gap > TIE * self.eigenvalues[:, None]).all(axis=1)
-        ratio = self.noise[in_bulk] / np.where(above[:, None], gap, np.nan)
-        needed = ratio**2 @ self.sizes[in_bulk]
-        r2 = (1 - needed / markers) / (1 + ratio @ self.sizes[in_bulk] / markers)
-        return needed, np.where(above, np.maximum(r2, 0), 0)
+        ratio = self.noise[in_bulk] / np.where(gap > TIE * self.eigenvalues[:, None], gap, np.nan)
+        return ratio**2 @ self.sizes[in_bulk], ratio @ self.sizes[in_bulk]
+
+    def r2(self, markers: float) -> Floats:
+        """Of each observed PC between populations with the true one, given this many effective markers."""
+        threshold, blur = self._noise_terms
+        return np.fmax((markers - threshold) / (markers + blur), 0)
+
+    def markers_for(self, r2: float) -> Floats:
+        """The inverse of `r2`. At 0, it is the threshold of detection."""
+        threshold, blur = self._noise_terms
+        return (threshold + r2 * blur) / (1 - r2)
 
     def describe(self, markers: int | None, marker_worth: float) -> str:
         share, rank = self.eigenvalues[0] / self.trace, self.ranks[0]
-        first = "PC1" if rank == 1 else f"The first PC between populations, PC{rank},"
-        needed, r2 = self.detection(np.inf if markers is None else markers * marker_worth)
-        if np.isnan(needed[0]):
-            return f"{first} should explain {share:.2%} of the variance, no more than the noise within a population"
-        threshold = counted(int(np.ceil(needed[0] / marker_worth)), "marker")
-        text = f"{first} should explain {share:.2%} of the variance, and shows above about {threshold}"
+        text = "PC1" if rank == 1 else f"The first PC between populations, PC{rank},"
+        text += f" should explain {share:.2%} of the variance"
+        needed, clear = (np.ceil(self.markers_for(r2)[0] / marker_worth) for r2 in (0, CLEAR_R2))
+        if np.isnan(needed):
+            return f"{text}, no more than the noise within a population"
+        text += f"; it emerges from about {counted(int(needed), 'marker')} and is clear from {int(clear):,}"
         if markers is None:
             return text
-        detected = f"{np.count_nonzero(r2)} of {counted(len(r2), 'PC')} between populations"
-        return f"{text}; with {markers:,}, {detected} can be detected"
+        detected = np.count_nonzero(self.r2(markers * marker_worth))
+        return f"{text}. With {markers:,}, {detected} of {counted(len(self.ranks), 'PC')} between populations can show"
 
     def spectrum_table(self, count: int, markers: int | None, marker_worth: float) -> Table:
         """The top `count` PCs, and any of the top `count` between populations that lie below those."""
@@ -116,23 +127,26 @@ class Expectation:
         ranks = np.append(self.ranks[between], free_ranks)
         order = np.argsort(ranks)
 
-        def column(of_axes: np.ndarray, of_noise: np.ndarray | None = None) -> np.ndarray:
+        def column(of_axes: Array, of_noise: Array | None = None) -> Array:
             return np.append(of_axes[between], np.full(len(within), np.nan) if of_noise is None else of_noise)[order]
 
         values = column(self.eigenvalues, self.noise[within])
-        needed, r2 = self.detection(np.inf if markers is None else markers * marker_worth)
         table = {
             "pc": ranks[order],
             "eigenvalue": values,
             "variance_explained": values / self.trace,
-            "within": column(np.full(len(r2), None), np.array(self.names, object)[within]),
-            "markers_needed": column(np.ceil(needed / marker_worth)),
+            "within": column(np.full(len(between), None), np.array(self.names, object)[within]),
+            "markers_to_detect": column(np.ceil(self.markers_for(0) / marker_worth)),
+            "markers_to_be_clear": column(np.ceil(self.markers_for(CLEAR_R2) / marker_worth)),
         }
-        return table if markers is None else table | {"detectable": column(1.0 * (r2 > 0)), "r2": column(r2)}
+        if markers is not None:
+            r2 = self.r2(markers * marker_worth)
+            table |= {"detectable": column(1.0 * (r2 > 0)), "r2": column(r2)}
+        return table
 
     def positions_table(self, count: int) -> Table:
         columns = zip(self.ranks[:count], self.positions.T, strict=False)
-        return {"population": self.names, "samples": self.sizes} | {f"PC{rank}": column for rank, column in columns}
+        return {"population": self.names, "samples": self.sizes, **{f"PC{rank}": column for rank, column in columns}}
 
     def fst_table(self) -> Table:
         return pair_columns(self.names) | {"hudson": self.fst("hudson"), "wright": self.fst("wright")}
@@ -144,7 +158,7 @@ class Expectation:
 
 def _settle_ties(values: Floats, vectors: Floats) -> Floats:
     """Axes with one eigenvalue can be turned freely. Turn them so that the result does not hang on rounding."""
-    for tied in np.split(np.arange(len(values)), 1 + np.flatnonzero(-np.diff(values) > 1e-7 * values[0])):
+    for tied in np.split(np.arange(len(values)), 1 + np.flatnonzero(-np.diff(values) > TIE * values[0])):
         space = vectors[:, tied]
         vectors[:, tied] = space @ np.linalg.eigh(space.T * np.sqrt(np.arange(len(space))) @ space)[1]
     return vectors
