@@ -24,7 +24,8 @@ LOGARITHMIC_RANGE = 8
 def counts_figure(*contents: Scree | MapCurve) -> Figure:
     """A panel for each, side by side."""
     size = (5.2, 3.4) if len(contents) == 1 else (3.4, 2.6)
-    sheet, legend = Sheet(1, len(contents), *size, Margins(left=0.95, between_columns=1.1)), {}
+    sheet = Sheet(1, len(contents), *size, Margins(left=0.95, between_columns=1.1))
+    legend: dict[str, Artist] = {}
     for column, content in enumerate(contents):
         axes = sheet.panel(0, column)
         legend |= _draw_scree(axes, content) if isinstance(content, Scree) else _draw_map(axes, content)

@@ -1,15 +1,13 @@
 """Samples on pairs of PCs."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from popstruct_cli.core.arrays import Floats, Indices, Mask
-from popstruct_cli.report.content import pc_title
 from popstruct_cli.report.figures import Artist, Axes
 from popstruct_cli.report.styles import Group, Style
-
-__all__ = ["draw_samples", "mark", "pc_title"]
 
 MOST_VECTOR_POINTS = 3000
 """More points than this are an image inside a PDF or SVG, which stays small and quick to open."""
@@ -20,10 +18,10 @@ SHADES = (5, 0.75), (20, 0.5), (80, 0.25)
 """From so many samples in a cell, so much of the colour's brightness."""
 
 
-def mark(axes: Axes, points: Floats, style: Style, size: float, hollow: bool = False, **looks: object) -> Artist:
+def mark(axes: Axes, points: Floats, style: Style, size: float, hollow: bool = False, **looks: Any) -> Artist:
     """Draw points of shape (n, 2) in one style."""
     size *= {"*": 1.5, "D": 0.85, "s": 0.9, "o": 1}.get(style.marker, 1.15)  # so that the shapes look equally large
-    paint = {"mfc": "none", "mew": min(0.9, size / 4)} if hollow else {"mew": 0}
+    paint: dict[str, Any] = {"mfc": "none", "mew": min(0.9, size / 4)} if hollow else {"mew": 0}
     return axes.plot(*points.T, ls="", marker=style.marker, color=style.colour, ms=size, **paint, **looks)[0]
 
 
@@ -50,7 +48,7 @@ def draw_samples(
                             "#" + bytes(round(shade * part) for part in bytes.fromhex(group.style.colour[1:])).hex()
                         )
                         mark(axes, points[dense], Style(darker, group.style.marker), size, bool(hollow), **looks)
-    return [mark(axes, np.empty((0, 2)), group.style, 6, projected[group.members].all()) for group in groups]
+    return [mark(axes, np.empty((0, 2)), group.style, 6, bool(projected[group.members].all())) for group in groups]
 
 
 def _crowd(points: Floats) -> Indices:

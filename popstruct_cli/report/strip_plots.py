@@ -1,6 +1,7 @@
 """Wide plots: loadings along the genome, and ancestry bars."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -71,9 +72,9 @@ def ancestry_figure(ancestry: Ancestry) -> Figure:
     return sheet.finish(handles, labels)
 
 
-def _fill_steps(axes: Axes, edges: Array, low: Array | float, high: Array, **looks: object) -> Artist:
+def _fill_steps(axes: Axes, edges: Array, low: Array | float, high: Array, **looks: Any) -> Artist:
     bottom = np.repeat(low, 2) if isinstance(low, np.ndarray) else low
-    return axes.fill_between(np.repeat(edges, 2)[1:-1], bottom, np.repeat(high, 2), lw=0, **looks)  # type: ignore[arg-type]
+    return axes.fill_between(np.repeat(edges, 2)[1:-1], bottom, np.repeat(high, 2), lw=0, **looks)
 
 
 def _name_stretches(axes: Axes, edges: Array, names: Sequence[str], size: float, upright: bool = False) -> None:
