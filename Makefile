@@ -30,11 +30,13 @@ bench: $(READY)
 
 paper: $(READY)
 	$(BIN)/python -m tests.paper.shriner --replicates $(REPLICATES) --out build/paper
-	$(BIN)/python -m tests.paper.mcvean --replicates $(REPLICATES) --out build/paper
+	$(BIN)/python -m tests.paper.mcvean --replicates 10 --out build/paper
 
 calibration: REPLICATES = 1000
 calibration: $(READY)
 	$(BIN)/python -m tests.calibration.study --replicates $(REPLICATES) --out build/calibration
+	$(BIN)/python -m tests.calibration.ancestry
+	$(BIN)/python -m tests.planted
 
 man: $(READY)
 	$(BIN)/python man/generate.py

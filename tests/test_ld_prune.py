@@ -13,7 +13,8 @@ from popstruct_cli.engine.passes import Engine
 from popstruct_cli.engine.resources import Resources
 from popstruct_cli.formats.plink import read_fileset
 from popstruct_cli.methods import pruning
-from popstruct_cli.methods.pruning import PruneSettings, prune, unlinked_variants
+from popstruct_cli.methods.chromosomes import for_analysis
+from popstruct_cli.methods.pruning import PruneSettings, unlinked_variants
 from popstruct_cli.methods.window_sweep import WindowSweep
 from popstruct_cli.methods.windows import CountWindow, LengthWindow
 from popstruct_cli.simulate.cohort import Cohort
@@ -27,6 +28,11 @@ GRID = [
 PANEL = Panel.awkward([900, 1, 2, 351, 1300], 150, 0.03)
 NAMES = np.array([f"v{index}" for index in range(len(PANEL.copies))])
 DEFAULTS = PruneOptions().settings()
+
+
+def prune(genotypes, settings, engine):
+    genotypes = for_analysis(genotypes, engine)
+    return engine.journal.keep_variants(genotypes, unlinked_variants(genotypes, settings, engine), settings.reason)
 
 
 def settings_of(text, order):

@@ -7,9 +7,9 @@ from popstruct_cli.core.wording import examples
 from popstruct_cli.formats.list_names import ListNames
 
 
-def write_prune_lists(job: Job, variants: Variants, kept: Mask, among: Variants | None = None) -> None:
+def write_prune_lists(job: Job, variants: Variants, kept: Mask, among: Variants) -> None:
     """`among` is the input that `variants` were chosen from, in which the names must single them out."""
-    names = ListNames.of(variants, among or variants)
+    names = ListNames.of(variants, among)
     if twins := names.on_both_sides(kept):
         job.engine.journal.warn(
             "some variants occur twice with no ID of their own, so --extract would bring back the dropped copy "

@@ -18,7 +18,7 @@ from popstruct_cli.core.calls import row_bytes
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.core.wording import counted
 from popstruct_cli.engine.passes import BLOCK_BYTES, Engine
-from popstruct_cli.methods.chromosomes import for_analysis, has_role
+from popstruct_cli.methods.chromosomes import has_role
 from popstruct_cli.methods.founders import ENOUGH_FOUNDERS, founders_for_frequencies
 from popstruct_cli.methods.window_sweep import WindowSweep
 from popstruct_cli.methods.windows import CountWindow, LengthWindow, window_end, window_start
@@ -36,13 +36,6 @@ class PruneSettings:
     @property
     def reason(self) -> str:
         return f"constant, or in LD above --r2 {self.r2:g} in {self.window}"
-
-
-def prune(genotypes: Genotypes, settings: PruneSettings, engine: Engine, nonfounders: bool = False) -> Genotypes:
-    """All samples, at the autosomal variants that pruning keeps."""
-    genotypes = for_analysis(genotypes, engine)
-    kept = unlinked_variants(genotypes, settings, engine, nonfounders)
-    return engine.journal.keep_variants(genotypes, kept, settings.reason)
 
 
 def unlinked_variants(genotypes: Genotypes, settings: PruneSettings, engine: Engine, nonfounders: bool = False) -> Mask:

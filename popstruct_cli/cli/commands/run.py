@@ -40,6 +40,7 @@ def command(
     The counts of all tests go to standard output. With --out, each step's tables and an HTML report are written too,
     and the relatives are projected, so that .eigenvec.tsv has covariates for them as well.
     """
+    from popstruct_cli.cli.prune_lists import write_prune_lists
     from popstruct_cli.pipeline.workflow import WorkflowSettings, analyse
 
     prune_settings = None if no_prune else pruning.settings()
@@ -63,6 +64,8 @@ def command(
     if job.out is not None:
         pca.write(job, analysis.fitted)
         _write_tables(job, analysis, estimator)
+        if analysis.pruning:
+            write_prune_lists(job, *analysis.pruning, among=genotypes.variants)
         if not no_report:
             from popstruct_cli.report.page import report_chunks
 
@@ -72,12 +75,9 @@ def command(
 
 
 def _write_tables(job: Job, analysis: "Analysis", estimator: Estimator) -> None:
-    from popstruct_cli.cli.prune_lists import write_prune_lists
     from popstruct_cli.formats.removed import removed_chunks
 
     job.write(".removed.tsv", removed_chunks(analysis.removals))
-    if analysis.pruning:
-        write_prune_lists(job, *analysis.pruning)
     for test, result in analysis.counts.items():
         name = "twtest" if test == f"tw_{estimator}" else test.replace("tw_", "twtest.")
         job.write_table(f".{name}.tsv", result.table())
