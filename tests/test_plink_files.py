@@ -248,3 +248,16 @@ def test_ids_that_another_option_dropped_are_not_unknown():
     assert np.array_equal(copies_of(genotypes), COPIES[[0, 2]][:, [1, 2]])
     assert [len(each.removed) for each in engine.journal.removals] == [100, 17, 1, 8, 1]
     assert not engine.journal.warnings
+
+
+def test_ld_prune_gives_unsorted_variants_the_lists_of_sorted_ones():
+    for prefix, rows in ("y", np.arange(120)), ("z", np.random.default_rng(2).permutation(120)):
+        write_fileset(prefix, random_copies(60, 60).repeat(2, axis=0)[rows], bp_position=rows, sid=rows.astype(str))
+        popstruct("ld-prune", "--bfile", prefix, "--window", 3, "--step", 1, "--r2", 0.9, "--out", f"{prefix}2")
+    assert len(Path("z2.prune.in").read_text().split()) == 60
+    assert Path("z2.prune.in").read_text() == Path("y2.prune.in").read_text()
+
+
+def test_a_long_fam():
+    copies = random_copies(2, 6001)
+    assert content(read(bfile=write_fileset("y", copies))) == plain_content(copies)

@@ -208,3 +208,10 @@ def test_commands_take_a_vcf_however_it_arrives():
     shell("popstruct filter --vcf <(cat x.vcf) --out y")
     assert Path("y.bed").read_bytes() == Path("x.bed").read_bytes()
     assert "polyploid" in refusal("twtest", stdin=TEXT.replace("1/1", "1/1/1").encode())
+
+
+def test_unsorted_records_in_two_files_read_as_one_sorted_file():
+    lines = TEXT.splitlines(True)
+    for name, records in ("a.vcf", lines[:3:-2]), ("b.vcf", lines[4::2]):
+        Path(name).write_text("".join(lines[:4] + records))
+    assert content(read(vcf=["a.vcf", "b.vcf"])) == plain_content(COPIES)

@@ -4,10 +4,9 @@ import gzip
 import io
 import os
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager
 from functools import partial
-from itertools import chain, islice
 from typing import IO, Any, TypeVar
 
 from popstruct_cli.core.errors import PopstructError
@@ -16,7 +15,7 @@ from popstruct_cli.engine.passes import Engine
 from popstruct_cli.formats.extras import import_extra
 from popstruct_cli.formats.limits import MAX_LINE_BYTES
 
-Item = TypeVar("Item")
+Item = TypeVar("Item", bound=Sized)
 Result = TypeVar("Result")
 
 CHUNK_BYTES = 2**20
@@ -101,7 +100,7 @@ class Inflow:
         elif head.startswith(ZSTD_MAGIC):
             zstandard = import_extra("zstandard", self.name)
             reader = zstandard.ZstdDecompressor().stream_reader(self, read_across_frames=True)
-            errors = (zstandard.ZstdError,)  # type: ignore[assignment]
+            errors = (zstandard.ZstdError,)
         else:
             return self
         return Inflow(self.name, _refusing_damage(file_chunks(reader), self.name, *errors), self.engine)
@@ -138,16 +137,23 @@ def _counting(chunks: Iterable[bytes], advance: Callable[[int], None]) -> Iterat
 
 
 def map_in_batches(task: Callable[[Item], Result], items: Iterator[Item], engine: Engine) -> Iterator[Result]:
-    """`engine.map` for items of about CHUNK_BYTES that are still arriving."""
-    size = int(max(1, min(8 * engine.resources.threads, engine.resources.free() / (32 * CHUNK_BYTES))))
-    batches = iter(lambda: list(islice(items, size)), [])
-    return chain.from_iterable(list(engine.map(task, batch, "Decoding")) for batch in batches)
+    """`engine.map` for pieces of a file that are still arriving. Each counts as CHUNK_BYTES, unless it is longer."""
+    most = min(8 * engine.resources.threads * CHUNK_BYTES, engine.resources.free() // 32)
+    batch, held = [], 0
+    for item in items:
+        batch.append(item)
+        held += max(len(item), CHUNK_BYTES)
+        if held >= most:
+            yield from list(engine.map(task, batch, "Decoding"))
+            batch, held = [], 0
+    yield from list(engine.map(task, batch, "Decoding"))
 
 
 def _refusing_damage(chunks: Iterator[bytes], name: str, *errors: type[Exception]) -> Iterator[bytes]:
+    damage: tuple[type[Exception], ...] = EOFError, zlib.error, gzip.BadGzipFile, *errors
     try:
         yield from chunks
-    except (EOFError, zlib.error, gzip.BadGzipFile, *errors) as error:
+    except damage as error:
         raise PopstructError(f"{name} is cut short or damaged: {error}") from error
 
 

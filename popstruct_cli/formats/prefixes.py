@@ -24,6 +24,7 @@ def paths_of(prefix: str, option: str) -> list[str]:
     if absent := [prefix + choices[0] for choices, path in zip(SUFFIXES[option], found, strict=True) if not path]:
         stems = prefix, os.path.splitext(prefix)[0]
         others = [other for other in SUFFIXES for stem in stems if other != option and all(_existing(stem, other))]
+        others += ["--vcf"] * prefix.endswith((".vcf", ".vcf.gz", ".bcf"))
         advice = f"did you mean {others[0]}?" if others else f"{option} takes the name that the three files share"
         raise PopstructError(f"cannot find {', '.join(absent)}; {advice}")
     return found
