@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +10,7 @@ from scipy.stats import binomtest
 from popstruct_cli.methods.power import Crossing, binomial_interval
 from popstruct_cli.pipeline.power import Point, PowerStudy
 from popstruct_cli.simulate.designs import Design
-from tests.support import popstruct, read_table, refusal
+from tests.support import ROOT, popstruct, read_table, refusal
 
 SMALL = "power", "--samples", 40, "--sites", 600, "--seed", 1
 
@@ -67,7 +69,7 @@ def test_a_replicate_counts_as_the_commands_do_on_the_same_data(engine):
 
 
 def test_the_command_writes_rates_thresholds_and_a_curve():
-    done = popstruct(*SMALL, "--times", "0.003,0.03,0.5", "--replicates", 8, "--refine", 2, "--out", "study")
+    done = popstruct(*SMALL, "--times", "0.003,0.03,0.5", "--replicates", 8, "--refine", 3, "--out", "study")
     table, thresholds = read_table("study.power.tsv"), read_table("study.thresholds.tsv")
     null, strong = table["time"] == 0, table["time"] == 0.5
     assert table["test"][null].tolist() == ["tw_shriner", "tw_patterson", "map", "signflip"]
@@ -86,7 +88,7 @@ def test_the_command_writes_rates_thresholds_and_a_curve():
     ):
         rates = dict(zip(table["time"][table["test"] == test], table["power"][table["test"] == test], strict=True))
         assert rates[below] < power <= rates[above]
-        assert above / below < 2.1
+        assert above / below < 1.5
     assert f"MAP: {half['map']:.2g}" in done.stderr
     assert Path("study.power.png").read_bytes().startswith(b"\x89PNG")
     assert json.loads(Path("study.power.json").read_text())["seed"] == 1
@@ -100,6 +102,19 @@ def test_results_depend_neither_on_threads_nor_on_the_rest_of_the_grid():
     alone = rows(1, "0.3")
     assert rows(3, "0.3") == alone
     assert set(alone) < set(rows(2, "0.1,0.3"))
+
+
+def test_a_threshold_in_a_wide_gap_is_given_as_a_range():
+    done = popstruct(*SMALL, "--times", "0.01,0.5", "--tests", "map", "--replicates", 3, "--refine", 0)
+    below, above = read_table(done.stdout)["fst_hudson"][1:]
+    assert f"MAP: between {below:.2g} and {above:.2g}" in done.stderr
+
+
+def test_the_paper_script_repeats_the_map_experiments(tmp_path):
+    options = "--parts", "null", "altered", "--replicates", "2", "--null-replicates", "4", "--out", tmp_path
+    subprocess.run([sys.executable, "-m", "tests.paper.shriner", *options], cwd=ROOT, check=True)
+    assert read_table("shriner.null.tsv")["with_structure"].tolist() == [0, 0]
+    assert read_table("shriner.altered.tsv")["ours"].tolist() == [1, 1, 0]
 
 
 def test_a_threshold_beyond_the_grid_is_not_made_up():

@@ -31,7 +31,7 @@ def power_figure(panels: dict[str, list[Curve]], fst_kind: str = "hudson") -> Fi
     across = min(len(panels), PANELS_ACROSS)
     down = -(-len(panels) // across)
     figure = new_figure(1.9 + 3.2 * across, 0.4 + 2.8 * down)
-    handles = {}
+    handles: dict[str, Artist] = {}
     for number, (title, curves) in enumerate(panels.items(), 1):
         axes = figure.add_subplot(down, across, number)
         handles |= {curve.test: draw_curve(axes, curve, fst_kind) for curve in curves}

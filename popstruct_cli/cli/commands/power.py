@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 GRID, MODEL = "Grid", "Model"
 DEFAULT_TIMES = {"split": "0.0003,0.001,0.003,0.01,0.03,0.1", "admixed": "0.01,0.03,0.1,0.3,1,3"}
+WIDE_GAP = 2
+"""Across a wider ratio of times, an interpolated threshold would mislead."""
 TIMES_HELP = (
     "Times of the (youngest) split, in 2N generations; 0 is always added, for the false-positive rate. "
     "Default: {split}, or for admixed samples {admixed}.".format(**DEFAULT_TIMES)
@@ -81,8 +83,13 @@ def command(
 def _summary(curve: "Curve") -> str:
     from popstruct_cli.pipeline.power import LEVELS
 
-    found = [
-        f"{crossing.read(curve.fst('hudson')):.2g}" if (crossing := curve.crossing(level)) else "outside --times"
-        for level in LEVELS
-    ]
+    def threshold(level: float) -> str:
+        if not (crossing := curve.crossing(level)):
+            return "outside --times"
+        below, above = crossing.ends(curve.times)
+        if above <= WIDE_GAP * below:
+            return f"{crossing.read(curve.fst('hudson')):.2g}"
+        return "between {:.2g} and {:.2g}".format(*(max(end, 0) for end in crossing.ends(curve.fst("hudson"))))
+
+    found = map(threshold, LEVELS)
     return f"  {curve.samples:,} samples, {curve.sites:,} SNPs, {TEST_TITLES[curve.test]}: {', '.join(found)}"
