@@ -211,3 +211,9 @@ def test_unknown_variants_are_warned_of_and_a_list_of_nothing_else_is_refused():
     for text, message in ("rs9\n", "it has rs9.*rs1"), ("\n", "it is empty.*rs1"):
         with pytest.raises(PopstructError, match=message):
             read_variant_list(saved(text), VARIANTS, journal)
+
+
+def test_columns_that_could_be_words_of_a_label_are_warned_of():
+    journal = Journal()
+    read_populations(saved("".join(f"{iid} CEU male\n" for iid in UNIQUE.iid)), UNIQUE, journal)
+    assert "several words, as in CEU male" in journal.warnings[0]

@@ -55,6 +55,11 @@ def read_populations(path: str, samples: Samples, journal: Journal) -> Strings:
         labels[sample], lines[sample] = label, row.line
     if not lines:
         raise PopstructError(f"{path} has IDs and no labels; give IID and label, or FID, IID and label")
+    if not table.header and all(row.spaced and len(row.fields) > column + 1 for _, row in table.matched):
+        journal.warn(
+            f"every label in {path} has several words, as in {labels[next(iter(lines))]}; if those are separate "
+            "columns, add a header that calls one of them population"
+        )
     if (unlabelled := labels == "").any():
         names = examples(samples.take(unlabelled).names())
         journal.warn(f"{path} has no label for {counted(unlabelled.sum(), 'sample')}: {names}")

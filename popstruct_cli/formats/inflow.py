@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager
 from functools import partial
-from typing import IO, Any, TypeVar
+from typing import IO, Any, TypeVar, cast
 
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.wording import size_text
@@ -95,12 +95,13 @@ class Inflow:
             chunks = map_in_batches(_inflate_blocks, _bgzf_blocks(self), self.engine)
             return Inflow(self.name, _refusing_damage(chunks, self.name), self.engine)
         reader: Any
+        errors: list[type[Exception]] = []
         if head.startswith(GZIP_MAGIC):
-            reader, errors = gzip.GzipFile(fileobj=self), ()  # type: ignore[call-overload]
+            reader = gzip.GzipFile(fileobj=cast(Any, self))
         elif head.startswith(ZSTD_MAGIC):
             zstandard = import_extra("zstandard", self.name)
             reader = zstandard.ZstdDecompressor().stream_reader(self, read_across_frames=True)
-            errors = (zstandard.ZstdError,)
+            errors.append(zstandard.ZstdError)
         else:
             return self
         return Inflow(self.name, _refusing_damage(file_chunks(reader), self.name, *errors), self.engine)
