@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-REPLICATES ?= 100
+REPLICATES ?= 50
 
 .PHONY: demo test lint check-install bench paper calibration man testdata
 
