@@ -16,7 +16,3 @@ def count_pcs(test: str, covariance: Covariance, alpha: float) -> Count:
     if test == "tw_shriner":
         return tracy_widom_test(covariance, "shriner", alpha)
     return tracy_widom_test(covariance, "patterson", alpha, thorough=False)
-
-
-def is_settled(count: Count) -> bool:
-    return isinstance(count, SignFlipTest) or count.settled

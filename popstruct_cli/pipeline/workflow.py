@@ -15,7 +15,7 @@ from popstruct_cli.methods.filters import FilterSettings, apply_filters
 from popstruct_cli.methods.pca import principal_components, require_room
 from popstruct_cli.methods.pruning import PruneSettings, unlinked_variants
 from popstruct_cli.methods.relatives import unrelated
-from popstruct_cli.pipeline.counting import Count, count_pcs, is_settled
+from popstruct_cli.pipeline.counting import Count, count_pcs
 from popstruct_cli.pipeline.pca import FittedPca, PcaSettings, fit_pca
 
 BY_TRUST = "signflip", "map", "tw_shriner", "tw_patterson"
@@ -53,7 +53,7 @@ class Analysis:
         return {
             "method": list(self.counts),
             "pcs": [each.count for each in self.counts.values()],
-            "settled": [is_settled(each) for each in self.counts.values()],
+            "settled": [each.settled for each in self.counts.values()],
         }
 
 

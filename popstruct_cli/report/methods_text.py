@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from popstruct_cli import __version__
 from popstruct_cli.core.wording import counted
 from popstruct_cli.methods.windows import CountWindow
-from popstruct_cli.pipeline.counting import is_settled
 from popstruct_cli.pipeline.workflow import Analysis
 
 REFERENCES = {
@@ -136,7 +135,7 @@ def _fit(analysis: Analysis) -> Iterator[str]:
 def _tests(analysis: Analysis) -> Iterator[str]:
     if (leading := analysis.leading_test) is None:
         return
-    counts = {test: f"{'' if is_settled(each) else 'about '}{each.count}" for test, each in analysis.counts.items()}
+    counts = {test: f"{'' if each.settled else 'about '}{each.count}" for test, each in analysis.counts.items()}
     matrix = " of the unweighted covariance matrix" if analysis.fitted.balanced else ""
     yield f"The number of PCs{matrix} to retain was {counts.pop(leading)}, by {TESTS[leading]}."
     if counts:

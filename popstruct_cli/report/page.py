@@ -13,7 +13,6 @@ from popstruct_cli.core.choices import TEST_TITLES
 from popstruct_cli.core.printable import printable
 from popstruct_cli.core.wording import counted
 from popstruct_cli.methods.velicer import MapTest
-from popstruct_cli.pipeline.counting import is_settled
 from popstruct_cli.pipeline.workflow import BY_TRUST, Analysis
 from popstruct_cli.report.content import MapCurve, Scores, Scree
 from popstruct_cli.report.count_plots import counts_figure
@@ -41,7 +40,7 @@ def report_chunks(analysis: Analysis) -> Iterable[bytes]:
     leading, paragraph = analysis.leading_test, methods_paragraph(analysis)
     retained = analysis.counts[leading].count if leading else None
     tests = [
-        {"title": TEST_TITLES[test], "count": result.count, "settled": is_settled(result), "caveat": CAVEATS[test]}
+        {"title": TEST_TITLES[test], "count": result.count, "settled": result.settled, "caveat": CAVEATS[test]}
         for test in BY_TRUST
         if (result := analysis.counts.get(test))
     ]

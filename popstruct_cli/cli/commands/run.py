@@ -86,13 +86,10 @@ def _write_tables(job: Job, analysis: "Analysis", estimator: Estimator) -> None:
 
 
 def _answer(analysis: "Analysis") -> str:
-    from popstruct_cli.pipeline.counting import is_settled
 
     if analysis.leading_test is None:
         return f"Computed {counted(len(analysis.fitted.pca.spectrum), 'PC')}, and ran no test"
     leading, *others = sorted(analysis.counts, key=lambda test: test != analysis.leading_test)
-    shown = {
-        test: f"{each.count}{'' if is_settled(each) else ' (not settled)'}" for test, each in analysis.counts.items()
-    }
+    shown = {test: f"{each.count}{'' if each.settled else ' (not settled)'}" for test, each in analysis.counts.items()}
     beside = f" (beside it: {', '.join(f'{TEST_TITLES[test]} {shown[test]}' for test in others)})" if others else ""
     return f"Real PCs by {TEST_TITLES[leading]}: {shown[leading]}{beside}"
