@@ -94,7 +94,8 @@ def test_a_design_that_cannot_be_balanced_is_refused(population, pcs, cause, eng
 
 
 def test_twtest_refuses_balanced_eigenvalues():
-    assert refusal("twtest", stdin=popstruct("pca", "--bfile", COHORT, "--balance").stdout)
+    table = popstruct("pca", "--bfile", COHORT, "--balance").stdout
+    assert "does not apply to balanced eigenvalues" in refusal("twtest", stdin=table)
 
 
 def test_outliers_go_only_when_asked_and_the_rest_are_fitted_again():

@@ -55,6 +55,12 @@ def _from_table(rows: list[Row], name: str) -> Spectrum:
         if len(row.fields) != len(header):
             raise PopstructError(f"{name}, line {row.line}: {len(row.fields)} columns under a header of {len(header)}")
 
+    if all(row.fields[header.index("tail_sum_sq")] == "NA" for row in body):
+        raise PopstructError(
+            f"{name} has NA for tail_sum_sq, as `pca --balance` writes it, and the test does not apply to balanced "
+            "eigenvalues; give twtest the genotypes, or the table of a pca without --balance"
+        )
+
     def column(title: str) -> Floats:
         if title not in header:
             return np.zeros(len(body))
