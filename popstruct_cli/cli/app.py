@@ -14,6 +14,7 @@ import typer
 from popstruct_cli import __version__
 from popstruct_cli.cli.console import say
 from popstruct_cli.core.errors import PopstructError, UsageError
+from popstruct_cli.formats.outputs import STOP_SIGNALS
 
 COMMANDS = (
     "run", "filter", "ld-prune", "kinship", "pca", "twtest", "map", "signflip", "project", "ancestry", "fst", "expect",
@@ -64,7 +65,7 @@ def main() -> None:
     # Collecting garbage among the imports, and at exit, would take a tenth of a small analysis. Jobs turn it on again.
     gc.disable()
     atexit.register(gc.freeze)
-    for signal_number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+    for signal_number in STOP_SIGNALS:
         if signal.getsignal(signal_number) != signal.SIG_IGN:  # as under nohup
             signal.signal(signal_number, _stop)
     # Setting up every command would take longer than a small analysis.

@@ -9,6 +9,8 @@ from typing import IO
 
 from popstruct_cli.core.errors import PopstructError
 
+STOP_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
+
 
 @contextmanager
 def _naming(path: str) -> Iterator[None]:
@@ -60,7 +62,7 @@ class Outputs:
 
     def publish(self) -> None:
         # A signal between two renames would leave a new .bed beside an old .bim.
-        handlers = {number: signal.signal(number, signal.SIG_IGN) for number in (signal.SIGINT, signal.SIGTERM)}
+        handlers = {number: signal.signal(number, signal.SIG_IGN) for number in STOP_SIGNALS}
         try:
             for path, temporary in self._staged.items():
                 with _naming(path):
