@@ -52,29 +52,25 @@ def _autosome_count(genotypes: Genotypes) -> int:
     return _highest(keys) if other_codes or twice else HUMAN_AUTOSOMES
 
 
-def _roles(genotypes: Genotypes) -> list[str]:
+def contig_roles(genotypes: Genotypes) -> list[str]:
+    """For each of `variants.contig_names`: "autosome", "unplaced" (chromosome 0), or X, Y, XY, MT, Z, W, PAR1, PAR2."""
     named = _codes(_autosome_count(genotypes)) | {name: name for name in NOT_AUTOSOMES} | {0: "unplaced"}
     return [named.get(key, "autosome") for key in _keys(genotypes.variants.contig_names)]
 
 
-def contig_roles(genotypes: Genotypes, engine: Engine) -> list[str]:
-    """For each of `variants.contig_names`: "autosome", "unplaced" (chromosome 0), or X, Y, XY, MT, Z, W, PAR1, PAR2."""
-    return _roles(genotypes)
-
-
-def has_role(genotypes: Genotypes, engine: Engine, *roles: str) -> Mask:
+def has_role(genotypes: Genotypes, *roles: str) -> Mask:
     """Which variants lie on a contig with one of these roles."""
-    return np.array([role in roles for role in contig_roles(genotypes, engine)])[genotypes.variants.contig]
+    return np.array([role in roles for role in contig_roles(genotypes)])[genotypes.variants.contig]
 
 
 def for_analysis(genotypes: Genotypes, engine: Engine) -> Genotypes:
     """Leave out sex chromosomes and mitochondria, unless the user wants them."""
     if genotypes.karyotype.analyse_all:
         return genotypes
-    autosomal, variants = has_role(genotypes, engine, "autosome", "unplaced"), genotypes.variants
+    autosomal, variants = has_role(genotypes, "autosome", "unplaced"), genotypes.variants
     if autosomal.all():
         return genotypes
-    keys, roles = _keys(variants.contig_names), _roles(genotypes)
+    keys, roles = _keys(variants.contig_names), contig_roles(genotypes)
     dropped = np.flatnonzero(np.bincount(variants.contig[~autosomal])).tolist()
     numbered = [each for each in dropped if isinstance(keys[each], int)]
     names = ", ".join(f"{keys[each]} = {roles[each]}" if each in numbered else roles[each] for each in dropped)
@@ -146,7 +142,7 @@ def _count_by_calls(evidence: Evidence, highest: int) -> int:
 def on_chromosomes(genotypes: Genotypes, choice: str) -> Mask:
     """Which variants lie on the chromosomes of a list such as 1,3-9,X. In a human file 23 and X are the same."""
     names = genotypes.variants.contig_names
-    keys, roles, codes = _keys(names), _roles(genotypes), _codes(_autosome_count(genotypes))
+    keys, roles, codes = _keys(names), contig_roles(genotypes), _codes(_autosome_count(genotypes))
     known, wanted, ranges = set(keys), set[int | str](), []
     for item in filter(None, re.split(r"[,\s]+", re.sub(r"\s*-\s*", "-", choice))):
         key, ends = _key(item), list(map(_key, item.split("-")))

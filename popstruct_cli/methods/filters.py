@@ -48,7 +48,7 @@ def apply_filters(genotypes: Genotypes, settings: FilterSettings, engine: Engine
 def _filter_by_site(genotypes: Genotypes, settings: FilterSettings, engine: Engine, seed: int) -> Genotypes:
     journal = engine.journal
     if settings.autosome:
-        autosomal = has_role(genotypes, engine, "autosome")
+        autosomal = has_role(genotypes, "autosome")
         genotypes = journal.keep_variants(genotypes, autosomal, "not placed on an autosome (--autosome)")
     if settings.snps_only:
         single = (genotypes.variants.allele1.lengths <= 1) & (genotypes.variants.allele2.lengths <= 1)

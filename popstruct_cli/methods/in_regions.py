@@ -17,7 +17,7 @@ USUAL_NAME = re.compile("[0-9]+|X|Y|XY|MT")
 
 def in_regions(genotypes: Genotypes, regions: Regions, engine: Engine) -> Mask:
     """Which variants lie in any of the regions, which may overlap and come in any order."""
-    variants, numbers = genotypes.variants, _contig_numbers(genotypes, engine)
+    variants, numbers = genotypes.variants, _contig_numbers(genotypes)
     keys = {name: contig_key(name) for name in dict.fromkeys(region.contig for region in regions.members)}
     known = [(numbers[keys[name]], first, last) for name, first, last in regions.members if keys[name] in numbers]
     if absent := [name for name, key in keys.items() if key not in numbers]:
@@ -35,10 +35,10 @@ def in_regions(genotypes: Genotypes, regions: Regions, engine: Engine) -> Mask:
     return np.searchsorted(begins, place, side="right") > np.searchsorted(ends, place, side="left")
 
 
-def _contig_numbers(genotypes: Genotypes, engine: Engine) -> dict[str, int]:
+def _contig_numbers(genotypes: Genotypes) -> dict[str, int]:
     """Each contig's index by name. A sex chromosome answers to both its letter and its number."""
     numbers, autosomes = {}, genotypes.karyotype.autosome_count or HUMAN_AUTOSOMES
-    for number, role in enumerate(contig_roles(genotypes, engine)):
+    for number, role in enumerate(contig_roles(genotypes)):
         if role in AFTER_AUTOSOMES:
             numbers[role] = numbers[str(autosomes + 1 + AFTER_AUTOSOMES.index(role))] = number
     return numbers | {contig_key(name): number for number, name in enumerate(genotypes.variants.contig_names)}

@@ -33,7 +33,7 @@ class Pairs:
 
 def for_kinship(genotypes: Genotypes, engine: Engine) -> Genotypes:
     """The variants that everybody has two copies of. The others are not dropped from anything else."""
-    if genotypes.karyotype.analyse_all or not (left_out := has_role(genotypes, engine, *NOT_DIPLOID)).any():
+    if genotypes.karyotype.analyse_all or not (left_out := has_role(genotypes, *NOT_DIPLOID)).any():
         return genotypes
     if left_out.all():
         raise PopstructError("kinship needs autosomal variants, and there are none; --all-chromosomes uses the others")

@@ -32,7 +32,7 @@ def missing_by_sample(genotypes: Genotypes, engine: Engine) -> tuple[Indices, In
     """Each sample's missing calls, and the calls that it could have had."""
     missing = count_samples(genotypes, engine)
     possible = np.full(genotypes.n_samples, genotypes.n_variants)
-    if (on_y := has_role(genotypes, engine, "Y")).any():
+    if (on_y := has_role(genotypes, "Y")).any():
         without_y = ~_has_sex(genotypes, MALE)
         missing -= without_y * count_samples(genotypes.take_variants(on_y), engine)
         possible -= without_y * on_y.sum()
@@ -54,7 +54,7 @@ class Tally:
 
     @classmethod
     def of(cls, genotypes: Genotypes, engine: Engine) -> "Tally":
-        x, y, mitochondrial = (np.flatnonzero(has_role(genotypes, engine, role)) for role in ("X", "Y", "MT"))
+        x, y, mitochondrial = (np.flatnonzero(has_role(genotypes, role)) for role in ("X", "Y", "MT"))
         by_sex = [_count_within(genotypes, rows, sex, engine) for rows, sex in ((x, MALE), (x, FEMALE), (y, MALE))]
         return cls(genotypes.n_samples, count_variants(genotypes, engine), x, y, mitochondrial, *by_sex)
 

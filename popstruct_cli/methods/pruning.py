@@ -59,7 +59,7 @@ def unlinked_variants(genotypes: Genotypes, settings: PruneSettings, engine: Eng
 
 def _plan_sweep(genotypes: Genotypes, settings: PruneSettings, engine: Engine) -> WindowSweep:
     engine.resources.require(36 * genotypes.n_variants, "laying out the windows")
-    variants, unplaced = genotypes.variants, has_role(genotypes, engine, "unplaced")
+    variants, unplaced = genotypes.variants, has_role(genotypes, "unplaced")
     if unplaced.any():
         engine.journal.warn(f"kept {counted(unplaced.sum(), 'variant')} on chromosome 0, which cannot be pruned")
     breaks = settings.window.breaks(variants.position, (np.diff(variants.contig, prepend=-1) != 0) | unplaced)
