@@ -13,10 +13,10 @@ from popstruct_cli.cli.job import Job
 from popstruct_cli.cli.source import Source
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.journal import Journal
-from popstruct_cli.engine.passes import Engine, read_block
+from popstruct_cli.engine.passes import Engine
 from popstruct_cli.engine.resources import Resources
 from popstruct_cli.formats.stream import read_stream
-from popstruct_cli.kernels.calls import unpack
+from tests.support import copies_of
 
 VCF_HEADER = '##fileformat=VCFv4.2\n##contig=<ID=1>\n##FORMAT=<ID=GT,Number=1,Type=String,Description="Call">\n'
 VCF_TITLES = "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT"
@@ -49,10 +49,6 @@ def read_piped(raw, engine=None):
 def refused(message, **options):
     with pytest.raises(PopstructError, match=message):
         copies_of(read(**options))
-
-
-def copies_of(genotypes):
-    return unpack(read_block(genotypes.calls, slice(0, genotypes.n_variants)))
 
 
 def content(genotypes):

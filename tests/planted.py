@@ -2,20 +2,18 @@
 
 import numpy as np
 
-from popstruct_cli.core.calls import Block
 from popstruct_cli.engine.passes import Engine
 from popstruct_cli.engine.resources import Resources
-from popstruct_cli.kernels.calls import unpack
 from popstruct_cli.methods.diagnostics import diagnose
 from popstruct_cli.methods.pca import covariance_of, principal_components
 from popstruct_cli.simulate.cohort import Cohort
-from tests.support import genotypes_of
+from tests.support import copies_of, genotypes_of
 
 
 def linked_copies(n_variants, sizes, fst, ld_block, seed):
     """Populations of the given sizes, with rare variants and blocks of LD."""
     cohort = Cohort(max(sizes) * len(sizes), n_variants, len(sizes), fst, ld_block, seed=seed).genotypes()
-    copies = unpack(Block(cohort.calls.source.read(cohort.calls.rows), cohort.n_samples, 0))
+    copies = copies_of(cohort)
     return copies[:, np.concatenate([max(sizes) * number + np.arange(size) for number, size in enumerate(sizes)])]
 
 

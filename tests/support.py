@@ -12,7 +12,9 @@ import pytest
 from popstruct_cli.core.calls import CallsInMemory
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.core.samples import Samples
-from popstruct_cli.kernels.calls import pack
+from popstruct_cli.engine.passes import read_block
+from popstruct_cli.formats.inputs import input_paths, read_inputs
+from popstruct_cli.kernels.calls import pack, unpack
 from popstruct_cli.simulate.layout import variants_at
 
 ROOT = Path(__file__).parent.parent
@@ -127,6 +129,15 @@ def read_copies(prefix):
     from bed_reader import open_bed
 
     return np.maximum(open_bed(f"{prefix}.bed").read(dtype="int8").T, -1)
+
+
+def read_fileset(prefix, engine):
+    """Read with the product, and select nothing."""
+    return read_inputs("--bfile", [input_paths("--bfile", prefix)], engine)
+
+
+def copies_of(genotypes):
+    return unpack(read_block(genotypes.calls, slice(0, genotypes.n_variants)))
 
 
 def reference_z(copies, scale="patterson"):

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from popstruct_cli.methods.chromosomes import for_analysis
-from tests.format_support import copies_of, listening_engine, read
-from tests.support import peer, popstruct, read_table
+from tests.format_support import listening_engine, read
+from tests.support import copies_of, peer, popstruct, read_table
 
 
 def plink2(hapmap3, *options):

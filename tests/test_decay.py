@@ -3,15 +3,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from popstruct_cli.engine.passes import read_block
-from popstruct_cli.kernels.calls import unpack
 from popstruct_cli.simulate.decay import Decay
-from tests.support import popstruct, read_copies, read_table, refusal
+from tests.support import copies_of, popstruct, read_copies, read_table, refusal
 
 
 def simulate(engine, seed, **settings):
     genotypes, share = Decay(**settings).simulate(seed, engine)
-    return unpack(read_block(genotypes.calls, slice(0, genotypes.n_variants))), share
+    return copies_of(genotypes), share
 
 
 @pytest.mark.parametrize(("generations", "variance"), [(1, 0.12), (2, 0.061687), (5, 0.009673), (10, 0.001518)])

@@ -9,10 +9,9 @@ import numpy as np
 import pytest
 
 from popstruct_cli.core.errors import PopstructError
-from popstruct_cli.formats.plink import read_fileset
 from popstruct_cli.methods.filters import FilterSettings, apply_filters
 from popstruct_cli.methods.hardy_weinberg import in_equilibrium
-from tests.support import peer, popstruct, random_copies, read_copies, read_table, refusal, write_fileset
+from tests.support import peer, popstruct, random_copies, read_copies, read_fileset, read_table, refusal, write_fileset
 
 CHROMOSOMES = ["0", "1", "2", "X", "Y", "XY", "MT"]
 N_SAMPLES, PER_CHROMOSOME = 100, 200

@@ -1,4 +1,3 @@
-import shutil
 from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
@@ -90,7 +89,7 @@ def test_hapmap3_equals_smartpca(hapmap3):
         "numoutlieriter: 0\nfstdetailsname: details\nfsthiprecision: YES\n"
     )
     # Debian puts a wrapper of the same name on PATH.
-    peer(shutil.which("smartpca", path="/usr/lib/eigensoft") or "smartpca", "-p", "par")
+    peer("smartpca", "-p", "par")
     rows = [line.split() for line in Path("details").read_text().splitlines() if line.startswith("F_st")]
     theirs = {frozenset(row[1:3]): list(map(float, row[3:6])) for row in rows}
     ours = read_table(popstruct("fst", "--bfile", hapmap3 / "hapmap3", "--pops", hapmap3 / "populations.tsv").stdout)

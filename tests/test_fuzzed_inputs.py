@@ -14,7 +14,6 @@ from popstruct_cli.formats.sidefile import read_rows
 from popstruct_cli.formats.stream import stream_chunks
 from tests.format_support import (
     bgzf,
-    copies_of,
     listening_engine,
     read,
     read_piped,
@@ -23,7 +22,7 @@ from tests.format_support import (
     write_eigenstrat,
     write_pgen,
 )
-from tests.support import random_copies, write_fileset
+from tests.support import copies_of, random_copies, write_fileset
 from tests.test_eigenvalue_lists import TABLE
 
 ROUNDS = int(os.environ.get("POPSTRUCT_FUZZ_ROUNDS", 80))

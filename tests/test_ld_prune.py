@@ -11,7 +11,6 @@ from popstruct_cli.cli.prune_options import PruneOptions
 from popstruct_cli.core.errors import PopstructError, UsageError
 from popstruct_cli.engine.passes import Engine
 from popstruct_cli.engine.resources import Resources
-from popstruct_cli.formats.plink import read_fileset
 from popstruct_cli.methods import pruning
 from popstruct_cli.methods.chromosomes import for_analysis
 from popstruct_cli.methods.pruning import PruneSettings, unlinked_variants
@@ -19,7 +18,7 @@ from popstruct_cli.methods.window_sweep import WindowSweep
 from popstruct_cli.methods.windows import CountWindow, LengthWindow
 from popstruct_cli.simulate.cohort import Cohort
 from tests.pruning_support import Panel, linked_copies
-from tests.support import genotypes_of, peer, popstruct, read_copies, refusal, shell, write_fileset
+from tests.support import genotypes_of, peer, popstruct, read_copies, read_fileset, refusal, shell, write_fileset
 
 GRID = [
     "2 1 0.2", "2 2 0.5", "10 3 0.1", "50 5 0.2", "50 50 0.8", "200 1 0.3", "300 200 0.05", "1000 50 0.02",

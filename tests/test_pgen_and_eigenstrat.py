@@ -17,7 +17,6 @@ from popstruct_cli.methods.counts import count_variants
 from tests.format_support import (
     VCF_HEADER,
     content,
-    copies_of,
     edit,
     listening_engine,
     plain_content,
@@ -28,7 +27,7 @@ from tests.format_support import (
     write_eigenstrat,
     write_pgen,
 )
-from tests.support import peer, popstruct, random_copies, read_copies, write_fileset
+from tests.support import copies_of, peer, popstruct, random_copies, read_copies, write_fileset
 
 COPIES = random_copies(50, 10, missing=0.1)
 LAYOUTS = ["text", "GENO", "TGENO"]

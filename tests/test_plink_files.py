@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from popstruct_cli.core.calls import in_files
 from popstruct_cli.core.errors import UsageError
 from popstruct_cli.formats import limits, plink, transposed
-from tests.format_support import content, copies_of, edit, listening_engine, plain_content, read, refused, replace_in
-from tests.support import popstruct, random_copies, read_copies, refusal, write_fileset
+from tests.format_support import content, edit, listening_engine, plain_content, read, refused, replace_in
+from tests.support import copies_of, popstruct, random_copies, read_copies, refusal, write_fileset
 
 COPIES = random_copies(120, 11, missing=0.1)
 

@@ -8,10 +8,9 @@ import pytest
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.regions import Region, Regions
 from popstruct_cli.formats.long_range_ld import BUILT_IN
-from popstruct_cli.formats.plink import read_fileset
 from popstruct_cli.formats.regions import read_regions
 from popstruct_cli.methods.in_regions import in_regions
-from tests.support import genotypes_of, peer, popstruct, random_copies, read_table, write_fileset
+from tests.support import genotypes_of, peer, popstruct, random_copies, read_fileset, read_table, write_fileset
 
 
 @pytest.mark.parametrize(

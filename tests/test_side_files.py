@@ -11,8 +11,10 @@ from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.journal import Journal
 from popstruct_cli.core.samples import Samples, strings
 from popstruct_cli.core.text import TextColumn
-from popstruct_cli.formats.id_lists import default_populations, read_populations, read_sample_list, read_variant_list
+from popstruct_cli.formats.id_lists import default_populations, read_populations, read_sample_list
+from popstruct_cli.formats.list_names import ListNames
 from popstruct_cli.formats.sidefile import parse_rows
+from popstruct_cli.formats.variant_lists import read_variant_list
 from popstruct_cli.simulate.layout import variants_at
 
 SAMPLES = Samples.unrelated(["f1", "f1", "f2", "f3", "f3", "f4"], ["ann", "007", "a#b", "NA", "twin", "twin"])
@@ -195,13 +197,8 @@ def test_variant_lists_take_ids_and_sites(text, expected):
 
 
 def test_the_names_that_we_write_are_read_back():
-    assert read_variant_list(saved("\n".join(VARIANTS.list_names()[1:])), VARIANTS, Journal()).tolist() == [
-        0,
-        1,
-        1,
-        1,
-        1,
-    ]
+    written = b"".join(ListNames.of(VARIANTS, VARIANTS).chunks(np.arange(len(VARIANTS)) > 0))
+    assert read_variant_list(saved(written.decode()), VARIANTS, Journal()).tolist() == [0, 1, 1, 1, 1]
 
 
 def test_unknown_variants_are_warned_of_and_a_list_of_nothing_else_is_refused():

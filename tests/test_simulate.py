@@ -9,12 +9,10 @@ import psutil
 import pytest
 
 from popstruct_cli.core.errors import UsageError
-from popstruct_cli.engine.passes import read_block
-from popstruct_cli.kernels.calls import unpack
 from popstruct_cli.simulate.admixed import Admixed
 from popstruct_cli.simulate.split import Split
 from popstruct_cli.simulate.unlinked import Snps
-from tests.support import PROGRAM, popstruct, read_copies, read_table, refusal, shell
+from tests.support import PROGRAM, copies_of, popstruct, read_copies, read_table, refusal, shell
 
 GROWTH_AND_PULSE = """\
 time_units: years
@@ -45,10 +43,6 @@ def simulate(options):
     ].tolist()
     groups = {name: copies[:, truth["FID"] == name] for name in dict.fromkeys(truth["FID"])}
     return groups, truth, json.loads(Path("sim.simulate.json").read_text())
-
-
-def copies_of(genotypes):
-    return unpack(read_block(genotypes.calls, slice(0, genotypes.n_variants)))
 
 
 def diversity(copies, ploidy=2):

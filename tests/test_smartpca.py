@@ -13,8 +13,6 @@ from popstruct_cli.formats.smartpca_parameters import read_parameters
 from tests.support import COHORT, peer, popstruct, read_table, refusal, unavailable
 
 EXAMPLE = Path("/usr/share/doc/eigensoft/examples/EIGENSTRAT")
-# Debian's smartpca on PATH is a wrapper that finds this only for some arguments.
-SMARTPCA = shutil.which("/usr/lib/eigensoft/smartpca") or "smartpca"
 INPUT = f"genotypename: {COHORT}.bed\nsnpname: {COHORT}.bim\nindivname: {COHORT}.fam\n"
 NUMBER = r"-?\d+\.\d+"
 
@@ -24,7 +22,7 @@ def run_both(keys):
     for name in "ours", "theirs":
         outputs = f"evecoutname: {name}.evec\nevaloutname: {name}.eval\nsnpweightoutname: {name}.weights\n"
         Path(f"{name}.par").write_text(keys + outputs + "numthreads: 1\n")
-    return popstruct("smartpca", "-p", "ours.par").stdout.decode(), peer(SMARTPCA, "-p", "theirs.par")
+    return popstruct("smartpca", "-p", "ours.par").stdout.decode(), peer("smartpca", "-p", "theirs.par")
 
 
 def assert_same_print(ours, theirs, signed=False):
@@ -103,7 +101,7 @@ def test_uncorrected_projection_equals_lsqproject(hapmap3):
         f"genotypename: {hapmap3}/hapmap3.bed\nsnpname: {hapmap3}/hapmap3.bim\nindivname: h.ind\npoplistname: old\n"
         "evecoutname: evec\nhiprec: YES\nnumoutlieriter: 0\naltnormstyle: NO\nnumthreads: 1\n"
     )
-    peer(SMARTPCA, "-p", "par")
+    peer("smartpca", "-p", "par")
     popstruct("pca", "--bfile", hapmap3 / "hapmap3", "--fit", "fit", "--no-shrinkage-correction", "--out", "p")
     theirs = np.loadtxt("evec", usecols=range(1, 11))[1::2]
     ours = np.loadtxt("p.projected.tsv", skiprows=1, usecols=range(2, 12))

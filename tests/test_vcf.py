@@ -18,7 +18,6 @@ from tests.format_support import (
     VCF_TITLES,
     bgzf,
     content,
-    copies_of,
     edit,
     listening_engine,
     plain_content,
@@ -28,7 +27,7 @@ from tests.format_support import (
     to_bcf,
     vcf_text,
 )
-from tests.support import popstruct, random_copies, refusal, shell, write_fileset
+from tests.support import copies_of, popstruct, random_copies, refusal, shell, write_fileset
 
 COPIES = random_copies(40, 9, missing=0.1)
 TEXT = vcf_text(COPIES)

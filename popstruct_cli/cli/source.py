@@ -108,7 +108,7 @@ class Source:
         """Every list is matched with the whole input, so that what another option drops is not called unknown."""
         import numpy as np
 
-        from popstruct_cli.formats.id_lists import read_variant_list
+        from popstruct_cli.formats.variant_lists import read_variant_list
         from popstruct_cli.methods.chromosomes import on_chromosomes, settle_karyotype
 
         journal, choices = engine.journal, {}

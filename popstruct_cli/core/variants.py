@@ -1,7 +1,6 @@
 """The variant table."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -80,12 +79,3 @@ class Variants:
         """chr:pos:a1:a2 for each variant."""
         columns = self.chromosome.tolist(), self.position.tolist(), self.allele1.tolist(), self.allele2.tolist()
         return [f"{chromosome}:{position}:{a1}:{a2}" for chromosome, position, a1, a2 in zip(*columns, strict=True)]
-
-    def list_names(self) -> list[str]:
-        """Names for the lists that we write: the ID, or the site name where the ID is "." or repeated."""
-        names = self.id.tolist()
-        uses = Counter(names)
-        unnamed = [index for index, name in enumerate(names) if name == "." or uses[name] > 1]
-        for index, site in zip(unnamed, self.take(np.array(unnamed, np.int64)).site_names(), strict=True):
-            names[index] = site
-        return names

@@ -1,4 +1,4 @@
-"""Lists of samples and variants, and tables of population labels."""
+"""Lists of samples, and tables of population labels."""
 
 import unicodedata
 from collections import Counter
@@ -19,9 +19,6 @@ from popstruct_cli.formats.sample_rows import (
     titled_column,
 )
 from popstruct_cli.formats.sidefile import Row
-from popstruct_cli.formats.variant_lists import read_variant_list
-
-__all__ = ["default_populations", "read_populations", "read_sample_list", "read_variant_list"]
 
 SEX_CODES = {"M", "F", "U"}
 LEAST_POPULATION = 5

@@ -11,7 +11,7 @@ from popstruct_cli.core.samples import Samples
 from popstruct_cli.core.text import TextColumn, encode
 from popstruct_cli.core.variants import Variants
 from popstruct_cli.engine.passes import Engine, even_spans, packed_calls
-from popstruct_cli.formats.assembly import Fileset, assemble
+from popstruct_cli.formats.assembly import Fileset
 from popstruct_cli.formats.fields import (
     BYTES_PER_SAMPLE,
     BYTES_PER_VARIANT,
@@ -23,7 +23,6 @@ from popstruct_cli.formats.fields import (
 )
 from popstruct_cli.formats.inflow import Inflow, open_inflow
 from popstruct_cli.formats.packed_file import ByteStore, FileBytes, head_of, stored_calls
-from popstruct_cli.formats.prefixes import paths_of
 from popstruct_cli.formats.signatures import HEAD_BYTES, looks_like
 from popstruct_cli.formats.transposed import transposed_calls
 from popstruct_cli.kernels.text import format_integers, join_fields
@@ -33,14 +32,6 @@ BED_MAGIC = b"\x6c\x1b\x01"
 SAMPLE_MAJOR_MAGIC = b"\x6c\x1b\x00"
 FAM_LAYOUT = "FID, IID, father, mother, sex and phenotype"
 BIM_LAYOUT = "chromosome, ID, cM, position and two alleles"
-
-
-def fileset_paths(prefix: str) -> list[str]:
-    return paths_of(prefix, "--bfile")
-
-
-def read_fileset(prefix: str, engine: Engine) -> Genotypes:
-    return assemble([open_fileset(fileset_paths(prefix), engine)], engine)
 
 
 def open_fileset(paths: Sequence[str], engine: Engine) -> Fileset:

@@ -17,7 +17,6 @@ from scipy.special import stdtrit
 
 from popstruct_cli.engine.passes import Engine
 from popstruct_cli.formats.id_lists import read_populations
-from popstruct_cli.formats.plink import read_fileset
 from popstruct_cli.formats.tables import table_chunks
 from popstruct_cli.methods.ancestry import admixture_of
 from popstruct_cli.methods.coalescence import mean_coalescence_times
@@ -35,6 +34,7 @@ from popstruct_cli.simulate.decay import Decay
 from popstruct_cli.simulate.lattice import Lattice
 from popstruct_cli.simulate.split import Split
 from popstruct_cli.simulate.unlinked import Snps
+from tests.support import read_fileset
 
 DPI = 90
 
