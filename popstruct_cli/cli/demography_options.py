@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 from popstruct_cli.cli.job import Job
 from popstruct_cli.cli.number_lists import numbers
 from popstruct_cli.cli.options import option
+from popstruct_cli.core.choices import Preset
 from popstruct_cli.core.errors import UsageError
-from popstruct_cli.core.genealogy_choices import Preset
 
 if TYPE_CHECKING:
     from demes import Graph

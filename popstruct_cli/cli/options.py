@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from popstruct_cli.core.choices import Scale, Solver
+from popstruct_cli.core.choices import DEFAULT_PCS, Scale, Solver
 
 
 def option(help: str, metavar: str | None = None, panel: str | None = None, *names: str, **settings: Any) -> Any:
@@ -37,13 +37,25 @@ def parse_probability(text: str) -> float:
 GENERAL, LARGE = "General", "Large runs"
 
 Pcs = Annotated[
-    int | None, option("Number of PCs. Default: 10, or all there are if fewer.", "K", min=1, show_default=False)
+    int | None,
+    option(f"Number of PCs. Default: {DEFAULT_PCS}, or all there are if fewer.", "K", min=1, show_default=False),
 ]
 ScaleOption = Annotated[Scale, option("How each variant is standardised.")]
 SolverOption = Annotated[
     Solver, option("exact gives every eigenvalue to 1e-5; iterative is quicker and leaner for many samples.")
 ]
 Alpha = Annotated[float, option("Significance level.", "P", parser=parse_probability)]
+BlockCm = Annotated[
+    float | None,
+    option(
+        "Length of a jackknife block; without a genetic map, 1 Mb counts as 1 cM. Default: 5, or less where that "
+        "gives too few blocks.",
+        "CM",
+        min=1e-6,
+        max=1e6,
+    ),
+]
+POPS_HELP = "A table of populations: each row has an IID, with or without its FID, and then a label."
 
 
 @dataclasses.dataclass(frozen=True)
@@ -108,7 +120,8 @@ def command_with(*outputs: str, draws_seed: bool = False) -> Callable[[Callable[
             def gather(group: Any) -> Any:
                 return group(**{field.name: values[field.name] for field in dataclasses.fields(group)})
 
-            name = function.__module__.rpartition(".")[2].replace("ld_prune", "ld-prune").partition("_")[0]
+            module = function.__module__.rpartition(".")[2]
+            name = "simulate" if module.startswith("simulate_") else module.replace("_", "-")
             large = gather(LargeRuns) if LargeRuns in common else LargeRuns()
             with start_job(name, gather(General), large, values, outputs, draws_seed) as job:
                 arguments = {each.name: values[each.name] for each in plain}

@@ -8,7 +8,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Annotated
 
 from popstruct_cli.cli.job import Job
-from popstruct_cli.cli.options import flag, option
+from popstruct_cli.cli.options import POPS_HELP, flag, option
 from popstruct_cli.core.errors import PopstructError, UsageError
 
 if TYPE_CHECKING:
@@ -40,9 +40,7 @@ class Source:
         list[str] | None,
         option("EIGENSTRAT .geno (text, packed or transposed), .snp and .ind. Repeatable.", "PREFIX", INPUT),
     ] = None
-    pops: Annotated[str | None, option("Population labels: IID and label, or FID, IID and label.", "FILE", INPUT)] = (
-        None
-    )
+    pops: Annotated[str | None, option(POPS_HELP, "FILE", INPUT)] = None
     keep: Annotated[str | None, option("Use only these samples.", "FILE", SELECTION)] = None
     remove: Annotated[str | None, option("Leave out these samples.", "FILE", SELECTION)] = None
     extract: Annotated[str | None, option("Use only these variants.", "FILE", SELECTION)] = None

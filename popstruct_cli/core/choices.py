@@ -5,10 +5,14 @@ from typing import Literal
 Scale = Literal["patterson", "binomial", "none"]
 Solver = Literal["auto", "exact", "iterative"]
 Estimator = Literal["shriner", "patterson"]
+FstEstimator = Literal["hudson", "wright"]
+Preset = Literal["split", "island", "lattice"]
 
 DEFAULT_PCS = 10
 DEFAULT_ALPHA = 0.05
 ANALYSIS_SEED = 1
+SECOND_DEGREE, THIRD_DEGREE = 0.0884, 0.0442
+"""The usual lower bounds of kinship, as users type them."""
 
 TEST_TITLES = {
     "tw_shriner": "Tracy-Widom (Shriner)",

@@ -10,8 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from popstruct_cli.core.arrays import Array, Floats, Indices, Table
+from popstruct_cli.core.choices import FstEstimator
 from popstruct_cli.core.errors import PopstructError
-from popstruct_cli.core.genealogy_choices import FstEstimator
 from popstruct_cli.core.wording import counted
 from popstruct_cli.methods.covariance import fix_signs
 from popstruct_cli.methods.fst import fst_terms, pair_columns

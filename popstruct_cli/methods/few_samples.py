@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from popstruct_cli.core.arrays import Floats, Indices
+from popstruct_cli.core.choices import SECOND_DEGREE, THIRD_DEGREE
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.core.samples import Samples
 from popstruct_cli.core.wording import counted, examples
@@ -23,7 +24,6 @@ SMALL_COHORT = 20
 """With so many samples it takes twice that, since noise alone often falls on one of them."""
 SMALLEST_POPULATION, SMALLEST_POPULATION_SHARE = 5, 0.01
 """An unrelated group that is larger than both is a population."""
-SECOND_DEGREE, THIRD_DEGREE = 0.0884, 0.0442
 CLEAR_KINSHIP = 4
 """Over the square root of the number of variants that tell a pair's kinship."""
 KINSHIP_SAMPLES, KINSHIP_VARIANTS = 128, 16384

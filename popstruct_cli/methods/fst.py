@@ -7,8 +7,8 @@ import numpy as np
 
 from popstruct_cli.core.arrays import Floats, Indices, Mask, Table
 from popstruct_cli.core.calls import MISSING, ONE_COPY, Block
+from popstruct_cli.core.choices import FstEstimator
 from popstruct_cli.core.errors import PopstructError
-from popstruct_cli.core.genealogy_choices import FstEstimator
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.core.labels import number_labels
 from popstruct_cli.core.samples import strings

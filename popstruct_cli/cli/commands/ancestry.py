@@ -2,9 +2,8 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated
 
-from popstruct_cli.cli.jackknife_options import BlockCm
 from popstruct_cli.cli.job import Job
-from popstruct_cli.cli.options import command_with, flag, option
+from popstruct_cli.cli.options import BlockCm, command_with, flag, option
 from popstruct_cli.cli.source import Source
 from popstruct_cli.core.wording import counted
 

@@ -8,7 +8,7 @@ from popstruct_cli.cli.source import Source
 def command(job: Job, source: Source, filters: FilterOptions) -> None:
     """Drop samples and variants by quality, frequency, region and kinship.
 
-    The filters apply in plink2's order, whatever their order here, and a value exactly at a threshold is kept. With no
+    The filters apply in plink2's order, whatever their order here, and drop only what lies beyond a threshold. With no
     filter, the genotypes are copied or converted. With --out, .removed.tsv says what went and why.
     """
     from popstruct_cli.formats.removed import removed_chunks

@@ -1,10 +1,9 @@
 from typing import Annotated
 
-from popstruct_cli.cli.jackknife_options import BlockCm
 from popstruct_cli.cli.job import Job
-from popstruct_cli.cli.options import command_with, option
+from popstruct_cli.cli.options import BlockCm, command_with, option
 from popstruct_cli.cli.source import Source
-from popstruct_cli.core.genealogy_choices import FstEstimator
+from popstruct_cli.core.choices import FstEstimator
 from popstruct_cli.core.wording import counted
 
 

@@ -9,7 +9,7 @@ import typer
 
 from popstruct_cli.cli.job import Job
 from popstruct_cli.cli.number_lists import integers
-from popstruct_cli.cli.options import command_with, flag, option
+from popstruct_cli.cli.options import POPS_HELP, command_with, flag, option
 from popstruct_cli.core.errors import PopstructError, UsageError
 from popstruct_cli.core.wording import counted, examples
 
@@ -39,7 +39,7 @@ def command(
     kind: Annotated[
         str | None, option(f"Plots to draw, among {', '.join(TABLES)}. Default: all that the tables allow.", "LIST")
     ] = None,
-    pops: Annotated[str | None, option("Population labels: IID and label, or FID, IID and label.", "FILE")] = None,
+    pops: Annotated[str | None, option(POPS_HELP, "FILE")] = None,
     axes: Annotated[str, option("The scatter's PCs, across and up.", "X,Y")] = "1,2",
     pcs: Annotated[
         int | None,

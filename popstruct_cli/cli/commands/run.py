@@ -8,7 +8,7 @@ from popstruct_cli.cli.options import Alpha, command_with, flag, option
 from popstruct_cli.cli.pca_options import PcaOptions
 from popstruct_cli.cli.prune_options import PRUNING, PruneOptions
 from popstruct_cli.cli.source import Source
-from popstruct_cli.core.choices import DEFAULT_ALPHA, TEST_TITLES, Estimator
+from popstruct_cli.core.choices import DEFAULT_ALPHA, SECOND_DEGREE, TEST_TITLES, Estimator
 from popstruct_cli.core.wording import counted
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 class RunFilters(FilterOptions):
     geno: Geno = 0.05
     maf: Maf = 0.05
-    king_cutoff: KingCutoff = 0.0884
+    king_cutoff: KingCutoff = SECOND_DEGREE
 
 
 @command_with(".summary.tsv", ".removed.tsv", ".eigenval.tsv", ".eigenvec.tsv")
