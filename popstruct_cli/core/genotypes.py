@@ -1,4 +1,4 @@
-"""Genotypes: the one thing that steps hand each other."""
+"""The input and output of every step: samples, variants and their calls."""
 
 from dataclasses import dataclass, replace
 
@@ -13,7 +13,7 @@ from popstruct_cli.core.wording import counted
 
 @dataclass(frozen=True)
 class Karyotype:
-    """What the user has said about the chromosomes."""
+    """What the chromosome numbers mean, as stated or as the calls show, and whether to analyse all chromosomes."""
 
     autosome_count: int | None = None
     analyse_all: bool = False

@@ -44,6 +44,14 @@ class Samples:
         return (self.father == "0") & (self.mother == "0")
 
     @property
+    def males(self) -> Mask:
+        return np.isin(self.sex, ["1", "M", "m"])
+
+    @property
+    def females(self) -> Mask:
+        return np.isin(self.sex, ["2", "F", "f"])
+
+    @property
     def id_columns(self) -> dict[str, Strings]:
         """The first two columns of every table with a row per sample."""
         return {"FID": self.fid, "IID": self.iid}

@@ -10,6 +10,11 @@ from numpy.typing import NDArray
 from popstruct_cli.core.arrays import Indices, Mask
 from popstruct_cli.core.text import TextColumn
 
+HUMAN_AUTOSOMES = 22
+AFTER_AUTOSOMES = "X", "Y", "XY", "MT"
+"""What the numbers after the last autosome stand for in a .bim."""
+EIGENSTRAT_CODES = {90: "MT", 91: "XY"}
+
 
 def contig_key(name: str) -> str:
     """The form in which contig names are compared: chr1, Chr01 and 1 are one contig, as are chrM and MT."""
@@ -27,6 +32,11 @@ def number_contigs(names: Sequence[str]) -> tuple[tuple[str, ...], NDArray[np.in
         first_spelling.setdefault(key, name)
     numbers = {key: number for number, key in enumerate(first_spelling)}
     return tuple(first_spelling.values()), np.array([numbers[keys[name]] for name in names], np.int32)
+
+
+def contig_bounds(contig: NDArray[np.int32]) -> Indices:
+    """From each variant's contig, where each contig starts and where the last ends."""
+    return np.append(np.flatnonzero(np.diff(contig, prepend=-1)), len(contig))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """From what the readers found to the Genotypes that methods expect: one sample table, and variants in order."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -11,15 +10,14 @@ from popstruct_cli.core.arrays import Mask
 from popstruct_cli.core.calls import CallSource, ChainedCalls
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.genotypes import Genotypes
+from popstruct_cli.core.labels import natural_key
 from popstruct_cli.core.samples import Samples
 from popstruct_cli.core.text import TextColumn
-from popstruct_cli.core.variants import Variants, contig_key
+from popstruct_cli.core.variants import AFTER_AUTOSOMES, Variants, contig_key
 from popstruct_cli.core.wording import counted
 from popstruct_cli.engine.passes import Engine
 from popstruct_cli.formats.fields import BYTES_PER_VARIANT
 from popstruct_cli.kernels.text import count_byte, join_fields
-
-NAMED_IN_ORDER = "X", "Y", "XY", "MT"
 
 
 @dataclass(frozen=True)
@@ -94,13 +92,13 @@ def _in_order(genotypes: Genotypes, engine: Engine) -> Genotypes:
         return genotypes
     engine.resources.require(BYTES_PER_VARIANT * len(variants), "sorting the variants")
     engine.journal.note("Sorted the variants by chromosome and position")
-    order = sorted(range(len(names)), key=lambda number: _natural_key(names[number]))
+    order = sorted(range(len(names)), key=lambda number: _contig_order(names[number]))
     contig = np.argsort(order).astype(np.int32)[contig]
     variants = replace(variants, contig_names=tuple(names[number] for number in order), contig=contig)
     return replace(genotypes, variants=variants).take_variants(np.lexsort((position, contig)))
 
 
-def _natural_key(name: str) -> tuple[int, str]:
+def _contig_order(name: str) -> tuple[int, str]:
     key = contig_key(name)
-    rank = NAMED_IN_ORDER.index(key) if key in NAMED_IN_ORDER else -1 if key.isdecimal() else len(NAMED_IN_ORDER)
-    return rank, re.sub(r"\d+", lambda digits: digits[0].zfill(20), key)
+    rank = AFTER_AUTOSOMES.index(key) if key in AFTER_AUTOSOMES else -1 if key.isdecimal() else len(AFTER_AUTOSOMES)
+    return rank, natural_key(key)

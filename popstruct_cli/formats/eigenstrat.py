@@ -13,7 +13,7 @@ from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.core.samples import Samples, strings
 from popstruct_cli.core.text import LENGTH_BITS, TextColumn
-from popstruct_cli.core.variants import Variants
+from popstruct_cli.core.variants import EIGENSTRAT_CODES, Variants
 from popstruct_cli.engine.passes import Engine, even_spans
 from popstruct_cli.formats import plink
 from popstruct_cli.formats.assembly import Fileset, assemble
@@ -40,7 +40,7 @@ IND_LAYOUT = "ID, sex and label"
 SNP_LAYOUT = "ID, chromosome, genetic position, position and two alleles"
 BIM_SUFFIXES = ".bim", ".pedsnp", ".map"
 SEXES = {"M": "1", "F": "2"}
-NAMED_CODES = {"90": "MT", "91": "XY"}
+NAMED_CODES = {str(number): name for number, name in EIGENSTRAT_CODES.items()}
 PACKED_HEADER = re.compile(rb"(T?)GENO +(\d{1,12}) +(\d{1,12}) +([0-9a-fA-F]{1,8}) +([0-9a-fA-F]{1,8})")
 LEAST_RECORD_BYTES = 48
 
@@ -98,7 +98,8 @@ def _read_snp(inflow: Inflow) -> Variants:
     alleles = list(map(_with_zero_for_unknown, alleles)) or [TextColumn.repeat("0", len(fields))] * 2
     variants = variants_of([chromosome, ids, _centimorgans(fields), position, *alleles], fields.place, resources)
     names = variants.contig_names
-    if {"89", *NAMED_CODES.values()}.isdisjoint(names):  # no other program knows these two codes
+    # No other program knows these two codes. Beside an 89 they are plain numbers.
+    if {"89", *NAMED_CODES.values()}.isdisjoint(names):
         variants = replace(variants, contig_names=tuple(NAMED_CODES.get(name, name) for name in names))
     return variants
 

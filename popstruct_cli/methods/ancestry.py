@@ -14,12 +14,13 @@ from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.core.journal import Journal
 from popstruct_cli.core.labels import number_labels
 from popstruct_cli.core.samples import Samples, strings
+from popstruct_cli.core.variants import contig_bounds
 from popstruct_cli.core.wording import counted, examples
 from popstruct_cli.engine.passes import Engine
 from popstruct_cli.kernels.group_counts import SampleGroups
 from popstruct_cli.kernels.products import padded_width
 from popstruct_cli.methods.chromosomes import for_analysis
-from popstruct_cli.methods.genome_blocks import contig_bounds, genome_blocks
+from popstruct_cli.methods.genome_blocks import genome_blocks
 from popstruct_cli.methods.jackknife import Statistic, jackknife
 from popstruct_cli.methods.mixture import CALLS, DIVERSITY, NO_SOURCE, Mixture
 from popstruct_cli.methods.populations import labels_of, listed_populations
@@ -81,7 +82,7 @@ class Admixture:
         return found, pooled
 
     def chromosome_tables(self, engine: Engine) -> Iterator[Table]:
-        contigs = list(pairwise(contig_bounds(self.genotypes.variants).tolist()))
+        contigs = list(pairwise(contig_bounds(self.genotypes.variants.contig).tolist()))
         if len(contigs) > MANY_CONTIGS:
             long = [(start, stop) for start, stop in contigs if stop - start >= LEAST_VARIANTS]
             short = f"{len(contigs) - len(long):,} of {len(contigs):,} contigs have under {LEAST_VARIANTS} variants"

@@ -46,11 +46,11 @@ class Evidence:
 
     @cached_property
     def males(self) -> Mask:
-        return np.isin(self.genotypes.samples.sex, ["1", "M", "m"])
+        return self.genotypes.samples.males
 
     @cached_property
     def females(self) -> Mask:
-        return np.isin(self.genotypes.samples.sex, ["2", "F", "f"])
+        return self.genotypes.samples.females
 
     def is_diploid(self, number: int, absent_in_females: bool) -> bool:
         """Whether a chromosome is about as heterozygous as the first ones. Females' calls on a Y are noise."""

@@ -7,7 +7,7 @@ import numpy as np
 from popstruct_cli.core.arrays import Floats, Indices
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.journal import Journal
-from popstruct_cli.core.variants import Variants
+from popstruct_cli.core.variants import Variants, contig_bounds
 from popstruct_cli.core.wording import counted
 from popstruct_cli.kernels.text import run_starts
 
@@ -17,14 +17,9 @@ MOST_BLOCKS = 1000
 """More would cost time and hardly steady the error. A human genome has about 700."""
 
 
-def contig_bounds(variants: Variants) -> Indices:
-    """Where each contig starts, and where the last ends."""
-    return np.append(np.flatnonzero(np.diff(variants.contig, prepend=-1)), len(variants))
-
-
 def genome_blocks(variants: Variants, journal: Journal, centimorgans: float | None = None) -> Indices:
     """The bounds of the blocks. One starts at each contig, and at the first variant `centimorgans` past a start."""
-    contigs = contig_bounds(variants)
+    contigs = contig_bounds(variants.contig)
     length = max(1, round((centimorgans or DEFAULT_CENTIMORGANS) * BASES_PER_CENTIMORGAN))
     place = _map_places(variants, contigs)
     starts = []

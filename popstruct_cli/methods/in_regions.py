@@ -7,10 +7,10 @@ import numpy as np
 from popstruct_cli.core.arrays import Mask
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.core.regions import Regions
-from popstruct_cli.core.variants import contig_key
+from popstruct_cli.core.variants import AFTER_AUTOSOMES, HUMAN_AUTOSOMES, contig_key
 from popstruct_cli.core.wording import counted, examples
 from popstruct_cli.engine.passes import Engine
-from popstruct_cli.methods.chromosomes import AFTER_AUTOSOMES, HUMAN_AUTOSOMES, contig_roles
+from popstruct_cli.methods.chromosomes import contig_roles
 
 USUAL_NAME = re.compile("[0-9]+|X|Y|XY|MT")
 

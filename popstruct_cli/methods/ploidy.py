@@ -15,15 +15,9 @@ from popstruct_cli.engine.passes import Engine
 from popstruct_cli.methods.chromosomes import has_role
 from popstruct_cli.methods.counts import VariantCounts, count_samples, count_variants
 
-MALE, FEMALE = ("1", "M", "m"), ("2", "F", "f")
 
-
-def _has_sex(genotypes: Genotypes, codes: tuple[str, ...]) -> Mask:
-    return np.array([sex in codes for sex in genotypes.samples.sex])
-
-
-def _count_within(genotypes: Genotypes, variants: Indices, sex: tuple[str, ...], engine: Engine) -> VariantCounts:
-    if len(variants) and (samples := _has_sex(genotypes, sex)).any():
+def _count_within(genotypes: Genotypes, variants: Indices, samples: Mask, engine: Engine) -> VariantCounts:
+    if len(variants) and samples.any():
         return count_variants(genotypes.take_variants(variants).take_samples(samples), engine)
     return VariantCounts(np.zeros((len(variants), 4), np.int32))
 
@@ -33,7 +27,7 @@ def missing_by_sample(genotypes: Genotypes, engine: Engine) -> tuple[Indices, In
     missing = count_samples(genotypes, engine)
     possible = np.full(genotypes.n_samples, genotypes.n_variants)
     if (on_y := has_role(genotypes, "Y")).any():
-        without_y = ~_has_sex(genotypes, MALE)
+        without_y = ~genotypes.samples.males
         missing -= without_y * count_samples(genotypes.take_variants(on_y), engine)
         possible -= without_y * on_y.sum()
     return missing, possible
@@ -55,7 +49,8 @@ class Tally:
     @classmethod
     def of(cls, genotypes: Genotypes, engine: Engine) -> "Tally":
         x, y, mitochondrial = (np.flatnonzero(has_role(genotypes, role)) for role in ("X", "Y", "MT"))
-        by_sex = [_count_within(genotypes, rows, sex, engine) for rows, sex in ((x, MALE), (x, FEMALE), (y, MALE))]
+        males, females = genotypes.samples.males, genotypes.samples.females
+        by_sex = [_count_within(genotypes, rows, sex, engine) for rows, sex in ((x, males), (x, females), (y, males))]
         return cls(genotypes.n_samples, count_variants(genotypes, engine), x, y, mitochondrial, *by_sex)
 
     def missing_calls(self) -> tuple[Array, Array]:

@@ -9,12 +9,11 @@ from popstruct_cli.core.arrays import Bytes, Indices
 from popstruct_cli.core.calls import row_bytes
 from popstruct_cli.core.samples import Samples
 from popstruct_cli.core.text import TextColumn
-from popstruct_cli.core.variants import Variants
+from popstruct_cli.core.variants import HUMAN_AUTOSOMES, Variants
 from popstruct_cli.core.wording import counted
 from popstruct_cli.engine.passes import Engine, even_spans
 from popstruct_cli.kernels.text import format_integers, join_fields
 
-CHROMOSOMES = 22
 BYTES_PER_SITE = 100
 BYTES_PER_SAMPLE = 300
 
@@ -47,14 +46,14 @@ def variants_at(contig: Indices, position: Indices) -> Variants:
 
 def as_autosomes(variants: Variants) -> Variants:
     """With more than 22 chromosomes, call them c1, c2, ...: in a .bim, 23 to 26 stand for X, Y, XY and MT."""
-    if len(variants.contig_names) <= CHROMOSOMES:
+    if len(variants.contig_names) <= HUMAN_AUTOSOMES:
         return variants
     return replace(variants, contig_names=tuple(f"c{name}" for name in variants.contig_names))
 
 
 def evenly_spaced(n_sites: int, spacing: int) -> Variants:
     """Sites shared evenly among 22 chromosomes, closer than `spacing` only if a .bim could not hold them."""
-    contig = np.arange(n_sites) * min(CHROMOSOMES, n_sites) // n_sites
+    contig = np.arange(n_sites) * min(HUMAN_AUTOSOMES, n_sites) // n_sites
     place = np.arange(1, n_sites + 1) - np.searchsorted(contig, contig)
     place *= min(spacing, (2**31 - 2) // int(place.max()))
     return variants_at(contig, place)
