@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from popstruct_cli.methods import missing_batches
-from popstruct_cli.methods.regions import driving_region
+from popstruct_cli.methods.driving_region import driving_region
 from popstruct_cli.simulate.layout import variants_at
 from tests.planted import CLEAN, PLANTED, diagnosed, linked_copies, with_dropout, with_family, with_inversion, without
 from tests.support import popstruct, read_table, write_fileset

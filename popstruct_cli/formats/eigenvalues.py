@@ -7,8 +7,8 @@ import numpy as np
 from popstruct_cli.core.arrays import Floats, Table
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.spectrum import Spectrum
-from popstruct_cli.formats.sample_rows import HEADER_WITHIN_ROWS
 from popstruct_cli.formats.sidefile import Row
+from popstruct_cli.formats.user_columns import HEADER_WITHIN_ROWS
 
 NEEDED_COLUMNS = "pc", "eigenvalue", "tail_count", "tail_sum", "tail_sum_sq"
 

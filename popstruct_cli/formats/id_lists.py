@@ -10,15 +10,9 @@ from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.journal import Journal
 from popstruct_cli.core.samples import Samples, strings
 from popstruct_cli.core.wording import counted, examples
-from popstruct_cli.formats.sample_rows import (
-    LABEL_TITLES,
-    SampleRows,
-    cell,
-    read_sample_rows,
-    title_key,
-    titled_column,
-)
+from popstruct_cli.formats.sample_rows import LABEL_TITLES, SampleRows, read_sample_rows
 from popstruct_cli.formats.sidefile import Row
+from popstruct_cli.formats.user_columns import cell, title_key, titled_column
 
 SEX_CODES = {"M", "F", "U"}
 LEAST_POPULATION = 5

@@ -9,8 +9,9 @@ from decimal import Decimal
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.journal import Journal
 from popstruct_cli.core.samples import Samples
-from popstruct_cli.core.wording import counted, examples
+from popstruct_cli.core.wording import examples
 from popstruct_cli.formats.sidefile import Row, read_rows
+from popstruct_cli.formats.user_columns import HEADER_WITHIN_ROWS, cell, report_unknown, titled_column
 
 # In order of preference.
 IID_TITLES = (
@@ -19,21 +20,7 @@ IID_TITLES = (
 )  # fmt: skip
 FID_TITLES = "fid", "familyid", "family", "famid"
 LABEL_TITLES = "population", "pop", "populationcode", "popid", "label", "group", "groupid", "cluster", "breed"
-HEADER_WITHIN_ROWS = 30
 NUMBER = re.compile(r"\d{1,30}(\.\d{0,30})?([eE][+-]?\d{1,3})?")
-
-
-def title_key(cell: str) -> str:
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", cell).lower())
-
-
-def titled_column(header: Row | None, titles: tuple[str, ...]) -> int | None:
-    keys = [title_key(cell) for cell in header.fields] if header else []
-    return next((keys.index(title) for title in titles if title in keys), None)
-
-
-def cell(row: Row, column: int | None) -> str:
-    return row.fields[column] if column is not None and column < len(row.fields) else ""
 
 
 def _id_key(name: str) -> str:
@@ -126,18 +113,6 @@ def read_sample_rows(
     first = f"{samples.fid[0]} {samples.iid[0]}" if index.families else samples.iid[0]
     report_unknown(path, "sample", len(matched), len(names), names, first + hint, journal)
     return SampleRows(header, columns, matched)
-
-
-def report_unknown(
-    path: str, kind: str, n_matched: int, n_unknown: int, unknown: list[str], known: str, journal: Journal
-) -> None:
-    """Refuse a list that matches nothing, and warn of one that matches in part. `unknown` has the first few IDs."""
-    shown = ", ".join(name[:60] for name in unknown[:3]) + (", ..." if n_unknown > 3 else "")
-    if not n_matched:
-        listed = f"it has {shown}" if n_unknown else "it is empty"
-        raise PopstructError(f"{path} names no {kind} of the genotypes: {listed}, and they have IDs such as {known}")
-    if n_unknown:
-        journal.warn(f"{path} names {counted(n_unknown, kind)} that the genotypes do not have: {shown}")
 
 
 def _lists_across(row: Row, index: SampleIndex) -> bool:

@@ -6,8 +6,8 @@ from popstruct_cli.core.arrays import Mask
 from popstruct_cli.core.journal import Journal
 from popstruct_cli.core.text import TextColumn, encode
 from popstruct_cli.core.variants import Variants, contig_key
-from popstruct_cli.formats.sample_rows import HEADER_WITHIN_ROWS, cell, report_unknown, title_key, titled_column
 from popstruct_cli.formats.sidefile import Row, read_text, rows_of
+from popstruct_cli.formats.user_columns import HEADER_WITHIN_ROWS, cell, report_unknown, title_key, titled_column
 from popstruct_cli.kernels.text import find_fields, format_integers, join_fields, split_fields
 
 ID_TITLES = "id", "snp", "rsid", "snpid", "variantid", "variant", "marker", "markername", "name", "snps"

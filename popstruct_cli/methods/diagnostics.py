@@ -9,10 +9,11 @@ from popstruct_cli.core.labels import number_labels
 from popstruct_cli.core.wording import examples
 from popstruct_cli.engine.passes import Engine, even_spans
 from popstruct_cli.kernels.products import LANES
+from popstruct_cli.methods.driving_region import DrivingRegion, driving_region
 from popstruct_cli.methods.few_samples import FewSamples, few_sample_drivers, noise_variance
+from popstruct_cli.methods.loading_profile import LoadingProfile, bin_peaks
 from popstruct_cli.methods.missing_batches import MissingBatch, Missingness
 from popstruct_cli.methods.pca import Pca
-from popstruct_cli.methods.regions import LoadingProfile, Region, bin_peaks, driving_region
 
 BYTES_PER_VARIANT = 4 * LANES + 48
 LEAST_SIGNAL_SHARE = 0.05
@@ -56,16 +57,16 @@ class Separation:
 class PcDiagnosis:
     pc: int
     retained: bool
-    region: Region | None
+    region: DrivingRegion | None
     few_samples: FewSamples | None
     missingness: MissingBatch | None
     separation: Separation | None
 
     @property
-    def causes(self) -> dict[str, Region | FewSamples | MissingBatch]:
+    def causes(self) -> dict[str, DrivingRegion | FewSamples | MissingBatch]:
         """What is not ancestry, by the name of its flag."""
         samples_flag = "relatives" if self.few_samples and self.few_samples.king_cutoff else "outliers"
-        found: dict[str, Region | FewSamples | MissingBatch | None]
+        found: dict[str, DrivingRegion | FewSamples | MissingBatch | None]
         found = {"region": self.region, samples_flag: self.few_samples, "missingness": self.missingness}
         return {flag: cause for flag, cause in found.items() if cause}
 

@@ -15,7 +15,7 @@ from popstruct_cli.core.wording import counted
 from popstruct_cli.engine.passes import Engine
 from popstruct_cli.formats.id_lists import default_populations, read_populations
 from popstruct_cli.formats.result_tables import ResultTable, read_scores
-from popstruct_cli.methods.regions import LoadingProfile, bin_peaks
+from popstruct_cli.methods.loading_profile import LoadingProfile, bin_peaks
 from popstruct_cli.report.content import TEST_NAMES, Ancestry, MapCurve, Scores, Scree
 
 DRAWING_BYTES = 80 * 2**20

@@ -7,7 +7,7 @@ import numpy as np
 
 from popstruct_cli.core.arrays import Array
 from popstruct_cli.core.printable import printable
-from popstruct_cli.methods.regions import LoadingProfile
+from popstruct_cli.methods.loading_profile import LoadingProfile
 from popstruct_cli.report.content import Ancestry
 from popstruct_cli.report.figures import Artist, Axes, Figure
 from popstruct_cli.report.sheet import Margins, Sheet
