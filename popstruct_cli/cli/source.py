@@ -2,7 +2,6 @@
 
 import os
 import sys
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import TYPE_CHECKING, Annotated
@@ -12,7 +11,6 @@ from popstruct_cli.cli.options import POPS_HELP, flag, option
 from popstruct_cli.core.errors import PopstructError, UsageError
 
 if TYPE_CHECKING:
-    from popstruct_cli.core.arrays import Mask
     from popstruct_cli.core.genotypes import Genotypes
     from popstruct_cli.engine.passes import Engine
 
@@ -106,6 +104,7 @@ class Source:
         """Every list is matched with the whole input, so that what another option drops is not called unknown."""
         import numpy as np
 
+        from popstruct_cli.core.journal import keep_in_turn
         from popstruct_cli.formats.variant_lists import read_variant_list
         from popstruct_cli.methods.chromosomes import on_chromosomes, settle_karyotype
 
@@ -117,9 +116,10 @@ class Source:
         if self.exclude is not None:
             choices["in --exclude"] = ~read_variant_list(self.exclude, genotypes.variants, journal)
         genotypes = settle_karyotype(genotypes, engine, np.all(list(choices.values()), axis=0) if choices else None)
-        return _keep_in_turn(genotypes, choices, journal.keep_variants)
+        return keep_in_turn(genotypes, choices, journal.keep_variants)
 
     def _label_and_select_samples(self, genotypes: "Genotypes", engine: "Engine") -> "Genotypes":
+        from popstruct_cli.core.journal import keep_in_turn
         from popstruct_cli.formats.id_lists import default_populations, read_populations, read_sample_list
 
         journal, samples, choices = engine.journal, genotypes.samples, {}
@@ -131,15 +131,4 @@ class Source:
         if self.remove is not None:
             choices["in --remove"] = ~read_sample_list(self.remove, known, journal)
         genotypes = replace(genotypes, samples=replace(samples, population=labels))
-        return _keep_in_turn(genotypes, choices, journal.keep_samples)
-
-
-def _keep_in_turn(
-    genotypes: "Genotypes", choices: dict[str, "Mask"], keep: Callable[["Genotypes", "Mask", str], "Genotypes"]
-) -> "Genotypes":
-    """Apply masks over the whole input one after another, each under its reason."""
-    left: Mask | None = None
-    for reason, chosen in choices.items():
-        genotypes = keep(genotypes, chosen if left is None else chosen[left], reason)
-        left = chosen if left is None else left & chosen
-    return genotypes
+        return keep_in_turn(genotypes, choices, journal.keep_samples)

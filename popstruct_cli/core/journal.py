@@ -1,6 +1,6 @@
 """What the steps have to tell users: notes, warnings, drops and progress."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
@@ -63,3 +63,14 @@ class Journal:
             raise PopstructError(f"no {removal.kind} is left after dropping {dropped}: {removal.reason}")
         self.removals.append(removal)
         self.note(f"Dropped {dropped}: {removal.reason}")
+
+
+def keep_in_turn(
+    genotypes: Genotypes, choices: Mapping[str, Mask], keep: Callable[[Genotypes, Mask, str], Genotypes]
+) -> Genotypes:
+    """Apply masks, by reason, that each cover all of `genotypes`. The first that drops something is its reason."""
+    left: Mask | None = None
+    for reason, chosen in choices.items():
+        genotypes = keep(genotypes, chosen if left is None else chosen[left], reason)
+        left = chosen if left is None else left & chosen
+    return genotypes

@@ -9,7 +9,6 @@ import io
 import os
 import zlib
 from collections.abc import Iterable, Iterator
-from itertools import islice
 
 import numpy as np
 
@@ -20,14 +19,15 @@ from popstruct_cli.core.model import MARKS, Axes, Members, Model, Sites
 from popstruct_cli.core.samples import Samples
 from popstruct_cli.core.spectrum import Spectrum
 from popstruct_cli.core.text import TextColumn, decode
-from popstruct_cli.core.variants import Variants, number_contigs
+from popstruct_cli.core.variants import Variants
 from popstruct_cli.engine.passes import even_spans
 from popstruct_cli.engine.resources import Resources
 from popstruct_cli.formats.eigenvalues import eigenvalue_table
+from popstruct_cli.formats.fields import variants_of
 from popstruct_cli.formats.result_tables import ResultTable
 from popstruct_cli.formats.sidefile import read_rows
-from popstruct_cli.formats.tables import table_chunks
-from popstruct_cli.kernels.text import join_fields, parse_integers, run_starts, split_fields
+from popstruct_cli.formats.tables import stacked_chunks, table_chunks
+from popstruct_cli.kernels.text import join_fields, split_fields
 
 FORMAT_VERSION = 1
 INDEX, AXES, LOADINGS, FITTED, EIGENVEC = ".model.tsv", ".axes.tsv", ".loadings.tsv", ".fitted.tsv", ".eigenvec.tsv"
@@ -58,7 +58,7 @@ def model_files(model: Model, eigenvec: Checksum) -> Iterator[tuple[str, Iterabl
     own: Table = {"weight": members.weight, "fingerprint": _hex(members.fingerprint), "strength": members.strength}
     contents = {
         AXES: table_chunks({**eigenvalue_table(axes.spectrum), **{name: getattr(axes, name) for name in AXIS_COLUMNS}}),
-        LOADINGS: _loadings_chunks(sites),
+        LOADINGS: stacked_chunks(_loadings_tables(sites)),
         FITTED: table_chunks({**members.samples.id_columns, **_pc_columns(members.scores), **own}),
     }
     checksums = {suffix: Checksum() for suffix in contents} | {EIGENVEC: eigenvec}
@@ -89,11 +89,11 @@ def _bits(digits: str) -> Bytes:
     return np.frombuffer(bytes.fromhex(digits), np.uint8).reshape(-1, MARKS // 8)
 
 
-def _loadings_chunks(sites: Sites) -> Iterator[bytes]:
+def _loadings_tables(sites: Sites) -> Iterator[Table]:
     for span in even_spans(len(sites.mean), 2**14):
         part = sites.take(np.arange(span.start, span.stop))
         variants = part.variants
-        table: Table = {
+        yield {
             "chromosome": variants.chromosome.tolist(),
             "position": variants.position,
             "variant": variants.id.tolist(),
@@ -104,7 +104,6 @@ def _loadings_chunks(sites: Sites) -> Iterator[bytes]:
             **_pc_columns(part.loadings),
             "marks": _hex(part.marks),
         }
-        yield from islice(table_chunks(table), span.start > 0, None)
 
 
 def model_prefix(given: str) -> str:
@@ -126,7 +125,7 @@ def read_model(prefix: str, resources: Resources) -> Model:
     try:
         axes = _read_axes(prefix + AXES)
         pcs = _pc_names(len(axes.scale))
-        return Model(_read_sites(prefix + LOADINGS, pcs), axes, _read_members(prefix + FITTED, pcs))
+        return Model(_read_sites(prefix + LOADINGS, pcs, resources), axes, _read_members(prefix + FITTED, pcs))
     except (ValueError, KeyError, IndexError) as error:
         raise PopstructError(f"the model at {prefix} is not as pca writes one ({error}); {REMAKE}") from error
 
@@ -187,7 +186,7 @@ def _read_members(path: str, pcs: list[str]) -> Members:
     return Members(samples, numbers[:, 2:], numbers[:, 0], fingerprint, numbers[:, 1])
 
 
-def _read_sites(path: str, pcs: list[str]) -> Sites:
+def _read_sites(path: str, pcs: list[str], resources: Resources) -> Sites:
     chunks = _chunks(path)
     header = decode(next(chunks)).split()
     numeric = [header.index(name) for name in ("frequency", "divisor", *pcs)]
@@ -196,7 +195,7 @@ def _read_sites(path: str, pcs: list[str]) -> Sites:
     variants, rows = [], slice(0, 0)
     for chunk in filter(bytes.strip, chunks):
         fields = dict(zip(header, split_fields(chunk, 0, len(header))[0], strict=True))
-        variants.append(_variants_of(fields))
+        variants.append(_own_variants(fields, path, resources))
         rows = slice(rows.stop, rows.stop + len(variants[-1]))
         table[rows] = np.loadtxt(io.BytesIO(chunk), comments=None, delimiter="\t", usecols=numeric, encoding="latin-1")
         marks[rows] = _bits(decode(join_fields([fields["marks"]]).buffer))
@@ -204,10 +203,8 @@ def _read_sites(path: str, pcs: list[str]) -> Sites:
     return Sites(Variants.concatenate(variants), 2 * table[:, 0], table[:, 1], table[:, 2:], marks)
 
 
-def _variants_of(fields: dict[str, TextColumn]) -> Variants:
+def _own_variants(fields: dict[str, TextColumn], path: str, resources: Resources) -> Variants:
     """With buffers of their own, so that the text of the numbers can be freed."""
-    starts, count = run_starts(fields["chromosome"]), len(fields["position"])
-    names, numbers = number_contigs(fields["chromosome"].take(starts).tolist())
-    ids, allele1, allele2 = (join_fields([fields[name]]) for name in ("variant", "allele1", "allele2"))
-    contig, position = np.repeat(numbers, np.diff(starts, append=count)), parse_integers(fields["position"])
-    return Variants(names, contig, position, ids, TextColumn.repeat("0", count), allele1, allele2)
+    ids, *alleles = (join_fields([fields[name]]) for name in ("variant", "allele1", "allele2"))
+    columns = fields["chromosome"], ids, TextColumn.repeat("0", len(ids)), fields["position"], *alleles
+    return variants_of(columns, lambda row: path, resources)

@@ -1,6 +1,7 @@
 """Result tables: one header line, tabs, ten significant digits, and NA for no value."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,12 @@ def table_chunks(table: Table) -> Iterator[bytes]:
         patterns, cells = zip(*(_cells(column[span]) for column in columns), strict=True)
         line = "\t".join(patterns) + "\n"
         yield encode("".join([line % row for row in zip(*cells, strict=True)]))
+
+
+def stacked_chunks(tables: Iterable[Table]) -> Iterator[bytes]:
+    """Tables with the same columns, under one header."""
+    for number, table in enumerate(tables):
+        yield from islice(table_chunks(table), min(number, 1), None)
 
 
 def _cells(column: Array) -> tuple[str, list[Any]]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from popstruct_cli.core.arrays import Floats, Mask
 from popstruct_cli.core.genotypes import Genotypes
+from popstruct_cli.core.journal import keep_in_turn
 from popstruct_cli.core.regions import Regions
 from popstruct_cli.core.wording import counted
 from popstruct_cli.engine.passes import Engine
@@ -82,38 +83,34 @@ def _filter_by_calls(genotypes: Genotypes, settings: FilterSettings, engine: Eng
     if on_founders:
         founders = founders_for_frequencies(genotypes, settings.nonfounders, on_founders[0])
         tally = Tally.of(founders, engine)
-    verdicts: list[tuple[Mask, str]] = []
+    verdicts: dict[str, Mask] = {}
     if settings.geno is not None and settings.geno < 1:
         everybody = tally if tally and tally.n_samples == genotypes.n_samples else Tally.of(genotypes, engine)
         missing, possible = everybody.missing_calls()
         complete = missing <= settings.geno * (1 + EPSILON) * possible
-        verdicts.append((complete, f"missing rate above --geno {settings.geno:g}"))
+        verdicts[f"missing rate above --geno {settings.geno:g}"] = complete
     if tally:
-        verdicts += _judge_frequencies(tally, settings, engine)
-    # These filters judge each variant by itself, so one count serves all of them. The first failure is the reason.
-    left = np.ones(genotypes.n_variants, np.bool_)
-    for passes, reason in verdicts:
-        genotypes = engine.journal.keep_variants(genotypes, passes[left], reason)
-        left &= passes
-    return genotypes
+        verdicts |= _judge_frequencies(tally, settings, engine)
+    # These filters judge each variant by itself, so one count serves all of them.
+    return keep_in_turn(genotypes, verdicts, engine.journal.keep_variants)
 
 
-def _judge_frequencies(tally: Tally, settings: FilterSettings, engine: Engine) -> list[tuple[Mask, str]]:
-    verdicts = []
+def _judge_frequencies(tally: Tally, settings: FilterSettings, engine: Engine) -> dict[str, Mask]:
+    verdicts = {}
     if settings.hwe:
         balanced = in_equilibrium(tally.genotype_classes(), settings.hwe, engine)
-        verdicts.append((balanced, f"Hardy-Weinberg p-value below --hwe {settings.hwe:g}"))
+        verdicts[f"Hardy-Weinberg p-value below --hwe {settings.hwe:g}"] = balanced
     copies, alleles = tally.allele_counts()
     frequency = _minor_frequency(copies, alleles)
     if settings.maf:
         common = frequency >= settings.maf * (1 - EPSILON)
-        verdicts.append((common, f"minor allele frequency below --maf {settings.maf:g}"))
+        verdicts[f"minor allele frequency below --maf {settings.maf:g}"] = common
     if settings.max_maf is not None:
         rare = frequency <= settings.max_maf * (1 + EPSILON)
-        verdicts.append((rare, f"minor allele frequency above --max-maf {settings.max_maf:g}"))
+        verdicts[f"minor allele frequency above --max-maf {settings.max_maf:g}"] = rare
     if settings.mac:
         seen = np.minimum(copies, alleles - copies) >= settings.mac
-        verdicts.append((seen, f"minor allele count below --mac {settings.mac}"))
+        verdicts[f"minor allele count below --mac {settings.mac}"] = seen
     return verdicts
 
 

@@ -1,14 +1,9 @@
-from collections.abc import Iterable, Iterator
-from itertools import islice
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from popstruct_cli.cli.job import Job
 from popstruct_cli.cli.options import BlockCm, command_with, flag, option
 from popstruct_cli.cli.source import Source
 from popstruct_cli.core.wording import counted
-
-if TYPE_CHECKING:
-    from popstruct_cli.core.arrays import Table
 
 
 @command_with(".ancestry.tsv", ".ancestry.populations.tsv")
@@ -30,6 +25,7 @@ def command(
     """
     import numpy as np
 
+    from popstruct_cli.formats.tables import stacked_chunks
     from popstruct_cli.methods.ancestry import admixture_of
 
     admixture = admixture_of(source.read(job), job.engine, sources, targets, block_cm)
@@ -37,7 +33,7 @@ def command(
     job.write_table(".ancestry.tsv", admixture.table(found), main=not by_chromosome)
     job.write_table(".ancestry.populations.tsv", admixture.population_table(pooled))
     if by_chromosome:
-        job.write(".ancestry.chromosomes.tsv", _under_one_header(admixture.chromosome_tables(job.engine)), main=True)
+        job.write(".ancestry.chromosomes.tsv", stacked_chunks(admixture.chromosome_tables(job.engine)), main=True)
     job.note_used(admixture.genotypes)
     known = found.shares[:, ~np.isnan(found.shares[0])]
     means = dict(zip(admixture.names, known.mean(axis=1), strict=True))
@@ -45,10 +41,3 @@ def command(
     job.facts |= {"mean_ancestry": means, "unexplained": unexplained, "jackknife_blocks": len(admixture.bounds) - 1}
     shares = ", ".join(f"{mean:.3f} {name}" for name, mean in means.items())
     job.answer = f"Mean ancestry of {counted(known.shape[1], 'target')}: {shares}; {unexplained:,} not explained"
-
-
-def _under_one_header(tables: Iterable["Table"]) -> Iterator[bytes]:
-    from popstruct_cli.formats.tables import table_chunks
-
-    for number, table in enumerate(tables):
-        yield from islice(table_chunks(table), min(number, 1), None)
