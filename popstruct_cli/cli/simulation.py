@@ -1,5 +1,6 @@
-"""What the coalescent scenarios share on the command line."""
+"""What the simulations share on the command line."""
 
+import math
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -8,6 +9,8 @@ from popstruct_cli.cli.number_lists import integers
 from popstruct_cli.cli.options import flag, option
 
 if TYPE_CHECKING:
+    from popstruct_cli.core.arrays import Table
+    from popstruct_cli.core.genotypes import Genotypes
     from popstruct_cli.simulate.scenario import Scenario
     from popstruct_cli.simulate.unlinked import Snps
 
@@ -43,18 +46,22 @@ def snps_of(sites: int, mutations: Placement, panel: str | None) -> "Snps":
     return Snps(sites, mutations == "by-length", integers("--panel", panel))
 
 
+def write_with_truth(job: Job, genotypes: "Genotypes", ancestry: "Table") -> None:
+    samples = genotypes.samples
+    job.write_table(".truth.tsv", {**samples.id_columns, "population": samples.fid, **ancestry})
+    job.write_genotypes(genotypes)
+
+
 def write_simulation(job: Job, scenario: "Scenario") -> None:
     job.expect_genotypes()
     simulation = scenario.simulate(job.seed, job.engine)
     genotypes = simulation.genotypes
-    samples = genotypes.samples
-    job.write_table(".truth.tsv", {**samples.id_columns, "population": samples.fid, **simulation.ancestry})
-    job.write_genotypes(genotypes)
+    write_with_truth(job, genotypes, simulation.ancestry)
     job.facts["true_pcs"] = scenario.true_pcs
     job.facts["fst"] = {
-        group: {kind: value if value == value else None for kind, value in asdict(fst).items()}  # JSON has no NaN
+        group: {kind: None if math.isnan(value) else value for kind, value in asdict(fst).items()}  # JSON has no NaN
         for group, fst in simulation.fst.items()
     }
     job.answer = f"Simulated {genotypes.shape_text}; the true number of PCs is {scenario.true_pcs}"
-    if (fst := simulation.fst.get("all")) and fst.hudson == fst.hudson:
+    if (fst := simulation.fst.get("all")) and not math.isnan(fst.hudson):
         job.answer += f", and Hudson's F_ST is {fst.hudson:.4f}"

@@ -8,13 +8,12 @@ from numpy.typing import NDArray
 
 from popstruct_cli.core.arrays import Floats
 from popstruct_cli.core.errors import UsageError
-from popstruct_cli.engine.passes import Engine, even_spans
+from popstruct_cli.engine.passes import Engine
 from popstruct_cli.kernels.alleles import deal_alleles, mix_alleles
-from popstruct_cli.simulate.differentiation import FstTally
 from popstruct_cli.simulate.layout import require_tables, samples_of
 from popstruct_cli.simulate.scenario import Scenario, Simulation, kernel_seeds, population_names, stream
 from popstruct_cli.simulate.split import SplitHistory
-from popstruct_cli.simulate.unlinked import ANCESTRY, CHUNK_SITES, Snps, draw_carriers, generated_genotypes, share_of
+from popstruct_cli.simulate.unlinked import ANCESTRY, Snps, draw_carriers, generated_genotypes, share_of
 
 PAPER_BETAS = {2: (10.18, 2.84), 3: (0.8, 7.2, 12, 12)}
 ADMIXED = "ADMIXED"
@@ -69,9 +68,6 @@ class Admixed(Scenario):
         require_tables(self.n_samples + count * self.source_samples, self.snps.count, engine)
         donors, sampled = np.full(count, 2 * self.donors), np.full(count, 2 * self.source_samples)
         carriers = draw_carriers(self.history.trees, donors + sampled, self.snps, seed, engine)
-        tally = FstTally(names, donors + sampled)
-        for span in even_spans(self.snps.count, CHUNK_SITES):
-            tally.add(carriers.read(span))
         proportions = self.proportions(seed)
         singles = proportions.astype(np.float32)
 
@@ -86,4 +82,4 @@ class Admixed(Scenario):
         samples = samples_of([ADMIXED, *names], [self.n_samples] + [self.source_samples] * count)
         ancestry = np.hstack([proportions.mean(axis=1), np.repeat(np.eye(count), self.source_samples, axis=1)])
         genotypes = generated_genotypes(samples, self.snps.count, copies_of, seed)
-        return Simulation(genotypes, dict(zip(names, ancestry, strict=True)), tally.result())
+        return Simulation(genotypes, dict(zip(names, ancestry, strict=True)), carriers.fst(names, donors + sampled))

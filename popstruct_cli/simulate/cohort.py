@@ -10,6 +10,7 @@ from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.kernels.calls import pack
 from popstruct_cli.kernels.mosaic import STEPS, draw_copies
 from popstruct_cli.simulate.layout import GeneratedCalls, evenly_spaced, samples_of
+from popstruct_cli.simulate.scenario import balding_nichols, kernel_seeds, population_names
 
 SPACING = 5000
 CHUNK_CALLS = 2**21
@@ -42,7 +43,7 @@ class Cohort:
     def genotypes(self) -> Genotypes:
         if self.n_populations > self.n_samples:
             raise UsageError(f"--populations {self.n_populations} is more than --samples {self.n_samples}")
-        samples = samples_of([f"POP{number + 1}" for number in range(self.n_populations)], self.sizes)
+        samples = samples_of(population_names(self.n_populations), self.sizes)
         calls = GeneratedCalls(self.n_samples, self.n_sites, self.chunk_variants, self._chunk)
         return Genotypes.of(samples, evenly_spaced(self.n_sites, SPACING), calls)
 
@@ -55,7 +56,7 @@ class Cohort:
             np.arange(count) % self.ld_block == 0,
             STEPS // self.ld_block,
             round(STEPS * self.missing),
-            random.integers(2**63, size=count),
+            kernel_seeds(random, count),
             np.empty((2, self.n_samples), np.int32),
             copies,
         )
@@ -66,5 +67,4 @@ class Cohort:
         ancestral = np.exp(random.uniform(np.log(self.min_frequency), np.log(0.5), (count, 1)))
         if not self.true_pcs:
             return np.repeat(ancestral, self.n_populations, axis=1)
-        spread = (1 - self.fst) / self.fst
-        return random.beta(ancestral * spread, (1 - ancestral) * spread, (count, self.n_populations))
+        return balding_nichols(ancestral, self.fst, (count, self.n_populations), random)

@@ -17,6 +17,7 @@ from popstruct_cli.core.variants import Variants
 from popstruct_cli.engine.passes import Engine
 from popstruct_cli.kernels.calls import pack
 from popstruct_cli.simulate.layout import GeneratedCalls, as_autosomes, samples_of, variants_at
+from popstruct_cli.simulate.scenario import balding_nichols
 
 SOURCES = "POP1", "POP2"
 BASES_PER_MORGAN = 10**8
@@ -97,11 +98,8 @@ class Decay:
         cuts = self._strand_changes(len(genomes), random)
         to_ancestor = (ancestor - segments.bounds[:-1] // self.n_sites) * self.n_sites
         start, stop = segments.bounds[:-1] + to_ancestor, segments.bounds[1:] + to_ancestor
-        order, first, last = (
-            np.argsort(start),
-            np.empty_like(start),
-            np.empty_like(stop),
-        )  # ordered keys are found faster
+        order = np.argsort(start)  # ordered keys are found faster
+        first, last = np.empty_like(start), np.empty_like(stop)
         first[order], last[order] = np.searchsorted(cuts, start[order], "right"), np.searchsorted(cuts, stop[order])
         segment, passed = _ranges(first, last + 1)
         starts = np.maximum(start[segment], np.append(0, cuts)[passed]) - to_ancestor[segment]
@@ -136,8 +134,7 @@ class Decay:
         """Shape (sources, sites): fixed differences, or Balding-Nichols draws round a common allele."""
         if self.fst == 1:
             return np.repeat([[1.0], [0.0]], count, axis=1)
-        ancestral, spread = random.uniform(0.1, 0.9, count), (1 - self.fst) / self.fst
-        return random.beta(ancestral * spread, (1 - ancestral) * spread, (2, count))
+        return balding_nichols(random.uniform(0.1, 0.9, count), self.fst, (2, count), random)
 
     def _variants(self) -> Variants:
         """Evenly spaced from one end of each chromosome to the other."""

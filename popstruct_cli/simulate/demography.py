@@ -116,10 +116,8 @@ class Demography(Scenario):
 
     def _simulate_chromosomes(self, genome: Chromosomes, seed: int, engine: Engine) -> Simulation:
         sampled = {name: size for name, size in self.sizes.items() if size}
-        samples, genomes = (
-            samples_of(list(sampled), list(sampled.values())),
-            self.ploidy * np.array([*sampled.values()]),
-        )
+        samples = samples_of(list(sampled), list(sampled.values()))
+        genomes = self.ploidy * np.array(list(sampled.values()))
         tally, spool = FstTally(list(sampled), genomes), Spool("genotypes", engine.resources)
         positions: list[Indices] = []
         task = partial(self._chromosome, genome, seed)

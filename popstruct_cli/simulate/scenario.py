@@ -1,11 +1,11 @@
-"""What every coalescent scenario gives."""
+"""What a coalescent scenario gives, and the random draws and names that scenarios share."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
 
-from popstruct_cli.core.arrays import Indices, Table
+from popstruct_cli.core.arrays import Floats, Indices, Table
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.engine.passes import Engine
 from popstruct_cli.engine.resources import Resources
@@ -46,3 +46,9 @@ def kernel_seeds(random: np.random.Generator, count: int) -> Indices:
 
 def population_names(count: int) -> list[str]:
     return [f"POP{number + 1}" for number in range(count)]
+
+
+def balding_nichols(ancestral: Floats, fst: float, shape: tuple[int, int], random: np.random.Generator) -> Floats:
+    """Frequencies that have drifted from the ancestral ones, with this Hudson's F_ST between any two draws."""
+    spread = (1 - fst) / fst
+    return random.beta(ancestral * spread, (1 - ancestral) * spread, shape)

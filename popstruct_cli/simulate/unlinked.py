@@ -7,6 +7,7 @@ alleles are dealt out to samples only when the calls are read.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +20,7 @@ from popstruct_cli.engine.passes import Engine, even_spans
 from popstruct_cli.formats.spool import Spool
 from popstruct_cli.kernels.alleles import deal_alleles
 from popstruct_cli.kernels.calls import pack
-from popstruct_cli.simulate.differentiation import FstTally
+from popstruct_cli.simulate.differentiation import Fst, FstTally
 from popstruct_cli.simulate.layout import GeneratedCalls, evenly_spaced, require_tables, samples_of
 from popstruct_cli.simulate.scenario import Simulation, kernel_seeds, stream
 
@@ -68,6 +69,13 @@ class Carriers:
         width = 4 * self.n_populations
         stored = self.spool.read_at(span.start * width, (span.stop - span.start) * width)
         return stored.view(np.int32).reshape(-1, self.n_populations).astype(np.int64)
+
+    def fst(self, names: list[str], genomes: Indices) -> dict[str, Fst]:
+        """Among the populations that have genomes."""
+        tally = FstTally(list(compress(names, genomes)), genomes[genomes > 0])
+        for span in even_spans(self.n_sites, CHUNK_SITES):
+            tally.add(self.read(span)[:, genomes > 0])
+        return tally.result()
 
 
 def draw_carriers(trees: Trees, genomes: Indices, snps: Snps, seed: int, engine: Engine) -> Carriers:
@@ -139,12 +147,9 @@ def simulate_populations(
     require_tables(sum(sizes.values()), snps.count, engine)
     genomes = ploidy * np.array(list(sizes.values()))
     carriers = draw_carriers(trees, genomes, snps, seed, engine)
-    tally = FstTally([name for name, size in sizes.items() if size], genomes[genomes > 0])
-    for span in even_spans(snps.count, CHUNK_SITES):
-        tally.add(carriers.read(span)[:, genomes > 0])
 
     def copies_of(span: slice, random: np.random.Generator) -> NDArray[np.int8]:
         return deal_alleles(carriers.read(span), genomes, ploidy, kernel_seeds(random, span.stop - span.start))
 
     samples = samples_of(list(sizes), list(sizes.values()))
-    return Simulation(generated_genotypes(samples, snps.count, copies_of, seed), {}, tally.result())
+    return Simulation(generated_genotypes(samples, snps.count, copies_of, seed), {}, carriers.fst(list(sizes), genomes))

@@ -2,6 +2,7 @@ from typing import Annotated
 
 from popstruct_cli.cli.job import Job
 from popstruct_cli.cli.options import command_with, option
+from popstruct_cli.cli.simulation import write_with_truth
 
 
 @command_with(".truth.tsv", draws_seed=True)
@@ -23,7 +24,6 @@ def command(
     require_tables(samples, sites, job.engine)
     cohort = Cohort(samples, sites, populations, fst, ld_block, missing, min_frequency, job.seed)
     genotypes = cohort.genotypes()
-    job.write_table(".truth.tsv", genotypes.samples.id_columns | {"population": genotypes.samples.fid})
-    job.write_genotypes(genotypes)
+    write_with_truth(job, genotypes, {})
     job.facts["true_pcs"] = cohort.true_pcs
     job.answer = f"Simulated {genotypes.shape_text}; the true number of PCs is {cohort.true_pcs}"

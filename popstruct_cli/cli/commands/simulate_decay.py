@@ -2,6 +2,7 @@ from typing import Annotated
 
 from popstruct_cli.cli.job import Job
 from popstruct_cli.cli.options import command_with, option
+from popstruct_cli.cli.simulation import write_with_truth
 from popstruct_cli.core.wording import counted
 
 
@@ -28,9 +29,7 @@ def command(
     job.expect_genotypes()
     decay = Decay(samples, generations, proportion, population_size, chromosomes, sites, morgans, fst, source_samples)
     genotypes, share = decay.simulate(job.seed, job.engine)
-    truth = {"population": genotypes.samples.fid, SOURCES[0]: share, SOURCES[1]: 1 - share}
-    job.write_table(".truth.tsv", {**genotypes.samples.id_columns, **truth})
-    job.write_genotypes(genotypes)
+    write_with_truth(job, genotypes, {SOURCES[0]: share, SOURCES[1]: 1 - share})
     job.answer = (
         f"Simulated {genotypes.shape_text}; after {counted(generations, 'generation')}, ancestry from {SOURCES[0]} "
         f"has mean {share[:samples].mean():.3f} and SD {share[:samples].std():.3f}"
