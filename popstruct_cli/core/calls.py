@@ -1,7 +1,7 @@
 """Packed genotype calls: where they are stored, and views of them.
 
-The packing is that of a .bed. A variant is a row of ceil(samples / 4) bytes, the first sample is in the lowest two
-bits, and the bits past the last sample are zero.
+The packing is that of a .bed. A variant is a row of ceil(samples / 4) bytes. Each byte fills from its low bits
+up, and the bits past the last sample are zero.
 """
 
 from collections.abc import Sequence

@@ -57,7 +57,7 @@ def assemble(filesets: Sequence[Fileset], engine: Engine) -> Genotypes:
     return _in_order(genotypes, engine)
 
 
-def after(first: Fileset | None, fileset: Fileset) -> Fileset:
+def ready_to_join(first: Fileset | None, fileset: Fileset) -> Fileset:
     """One of several inputs, checked against the first, and holding no more than joining them needs."""
     if first:
         _require_same_samples(first, fileset)

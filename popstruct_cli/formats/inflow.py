@@ -62,11 +62,8 @@ class Inflow:
         if len(last_read) <= self._used:
             self._used -= len(last_read)
         else:
-            self._before, self._chunk, self._used = (
-                self.tell() - len(last_read),
-                last_read + self._chunk[self._used :],
-                0,
-            )
+            self._before = self.tell() - len(last_read)
+            self._chunk, self._used = last_read + self._chunk[self._used :], 0
 
     def whole_lines(self) -> Iterator[bytes]:
         """The rest, in pieces that end with a line. Only the last can lack a line end."""

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.engine.passes import Engine
-from popstruct_cli.formats.assembly import Fileset, after, assemble
+from popstruct_cli.formats.assembly import Fileset, assemble, ready_to_join
 from popstruct_cli.formats.prefixes import paths_of
 
 READERS = {"--bfile": "plink", "--pfile": "pgen", "--vcf": "vcf", "--eigenstrat": "eigenstrat"}
@@ -32,5 +32,5 @@ def read_inputs(option: str, inputs: Sequence[Sequence[str]], engine: Engine) ->
         return assemble([open_fileset(inputs[0], engine)], engine)
     filesets: list[Fileset] = []
     for paths in inputs:
-        filesets.append(after(filesets[0] if filesets else None, open_fileset(paths, engine)))
+        filesets.append(ready_to_join(filesets[0] if filesets else None, open_fileset(paths, engine)))
     return assemble(filesets, engine)

@@ -28,7 +28,7 @@ class ByteStore(Protocol):
 
 
 def read_exactly(descriptor: int, name: str, offset: int, count: int) -> Bytes:
-    # Not a memory map, which counts against ulimit -v and is slow on network file systems.
+    # Mapping the file would use up address space, which clusters limit, and would fault page by page over NFS.
     _fill(descriptor, name, offset, (buffer := np.empty(count, np.uint8)).data)
     return buffer
 

@@ -123,9 +123,8 @@ def _lists_across(row: Row, index: SampleIndex) -> bool:
 
 def _find_header(rows: list[Row], index: SampleIndex) -> Row | None:
     def score(row: Row) -> tuple[int, int]:
-        return sum(
-            titled_column(row, titles) is not None for titles in (IID_TITLES, FID_TITLES, LABEL_TITLES)
-        ), row.line
+        titled = [titled_column(row, titles) is not None for titles in (IID_TITLES, FID_TITLES, LABEL_TITLES)]
+        return sum(titled), row.line
 
     header = None
     for row in rows[:HEADER_WITHIN_ROWS]:

@@ -26,10 +26,8 @@ def evec_lines(values: Floats, names: Strings, labels: Strings, scores: Floats, 
 
 
 def weight_lines(variants: Variants, weights: Floats, hiprec: bool) -> Iterator[str]:
-    cells, contigs = (
-        (" %12.6f" if hiprec else " %9.3f") * weights.shape[1],
-        list(map(contig_key, variants.contig_names)),
-    )
+    cells = (" %12.6f" if hiprec else " %9.3f") * weights.shape[1]
+    contigs = list(map(contig_key, variants.contig_names))
     for span in even_spans(len(variants), 4096):
         part = variants.take(span)
         columns = part.id.tolist(), part.contig.tolist(), part.position.tolist(), weights[span].tolist()

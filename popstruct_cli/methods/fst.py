@@ -43,9 +43,8 @@ class PairwiseFst:
     def describe(self) -> str:
         values = self.result.estimate
         if len(values) == 1:
-            return f"between {' and '.join(self.names)} is {values[0]:.4g} ± {self.result.se[0]:.2g}".replace(
-                " ± nan", ""
-            )
+            error = "" if np.isnan(self.result.se[0]) else f" ± {self.result.se[0]:.2g}"
+            return f"between {' and '.join(self.names)} is {values[0]:.4g}{error}"
         return f"among {len(self.names):,} populations is {np.nanmin(values):.4g} to {np.nanmax(values):.4g}"
 
 

@@ -99,17 +99,17 @@ def _require_overlap(matched: int, found: Pairs, model: Variants, target: Varian
     if matched >= needed and found.concordance >= LEAST_CONCORDANCE:
         return
     share = f"{matched:,} of the model's {counted(len(model), 'variant')} ({matched / len(model):.1%})"
-    examples = f"The model starts with {_first(model)}, and the input with {_first(target)}"
+    first_variants = f"The model starts with {_first(model)}, and the input with {_first(target)}"
     if matched >= needed:
         raise PopstructError(
             f"{share} seem to match, but {1 - found.concordance:.0%} of those found have other alleles, so the matches "
             "are probably accidents. The likely cause is another genome build or allele coding; lift the data over, "
-            f"or give both the same IDs. {examples}"
+            f"or give both the same IDs. {first_variants}"
         )
     raise PopstructError(
         f"too little overlap: {share} match the input by position or ID and by alleles, and at least {needed:,} must. "
         "If the two should overlap, the likely cause is another genome build with other IDs: lift the data over, or "
-        f"give both the same IDs. Otherwise fit the model on the variants that they share (--extract). {examples}"
+        f"give both the same IDs. Otherwise fit the model on the variants that they share (--extract). {first_variants}"
     )
 
 

@@ -83,7 +83,7 @@ def analyse(genotypes: Genotypes, settings: WorkflowSettings, engine: Engine, ch
     in_fit = np.isin(scored.calls.columns, reference.calls.columns)
     fitted = fit_pca(scored, engine, settings.pca, settings.seed, in_fit)
 
-    map_last = sorted(settings.tests, key="map".__eq__)  # it has the solver let go of its basis
+    map_last = sorted(settings.tests, key=lambda test: test == "map")  # MAP frees the basis that the others reuse
     found = {test: count_pcs(test, fitted.covariance, settings.alpha) for test in map_last}
     counts = {test: found[test] for test in settings.tests}
     retained = counts[leading].count if (leading := _leading(counts)) else 0

@@ -36,10 +36,8 @@ def overlay_figure(overlay: Overlay, vectors: Floats, labels: Strings, variance_
 
 def expected_figure(expectation: Expectation) -> Figure:
     count = len(expectation.names)
-    figure, groups = (
-        new_figure(),
-        groups_of(np.array(expectation.names, object) if count <= MOST_NAMED else None, count),
-    )
+    labels = np.array(expectation.names, object) if count <= MOST_NAMED else None
+    figure, groups = new_figure(), groups_of(labels, count)
     axes = figure.subplots()
     handles = draw_samples(axes, _plane(expectation.positions), groups, scale=1.8)
     shares = expectation.eigenvalues / expectation.trace

@@ -27,7 +27,7 @@ CAVEATS = {
     "signflip": "Its null is made from these data, so it allows for LD, inversions and uneven noise.",
     "map": "Conservative: it misses weak structure when variants far outnumber samples.",
     "tw_shriner": "Very conservative when variants far outnumber samples.",
-    "tw_patterson": "Over-counts under LD, admixture or unequal heterozygosity.",
+    "tw_patterson": "Finds too many if there is LD or admixture, or if heterozygosity varies.",
 }
 
 

@@ -44,11 +44,13 @@ def draw_samples(
             if len(members) > 0.9 * len(points):  # there is no other colour to show where it is dense
                 for least, shade in SHADES:
                     if len(dense := members[crowd[members] >= least]):
-                        darker = (
-                            "#" + bytes(round(shade * part) for part in bytes.fromhex(group.style.colour[1:])).hex()
-                        )
+                        darker = _darkened(group.style.colour, shade)
                         mark(axes, points[dense], Style(darker, group.style.marker), size, bool(hollow), **looks)
     return [mark(axes, np.empty((0, 2)), group.style, 6, bool(projected[group.members].all())) for group in groups]
+
+
+def _darkened(colour: str, brightness: float) -> str:
+    return "#" + bytes(round(brightness * part) for part in bytes.fromhex(colour[1:])).hex()
 
 
 def _crowd(points: Floats) -> Indices:
