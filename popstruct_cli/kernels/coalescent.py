@@ -9,6 +9,7 @@ import numpy as np
 from popstruct_cli.core.arrays import Floats, Indices, Singles
 from popstruct_cli.kernels.jit import helper, kernel
 from popstruct_cli.kernels.random import (
+    Seed,
     exponential_scratch,
     fill_exponentials,
     random_below,
@@ -116,7 +117,7 @@ def _first_above(ascending: Floats, count: int, value: float) -> int:
 
 
 @helper
-def _hypergeometric(seed: int, pool: int, marked: int, drawn: int) -> int:
+def _hypergeometric(seed: Seed, pool: int, marked: int, drawn: int) -> int:
     if drawn == pool:
         return marked
     places = drawn
@@ -126,7 +127,7 @@ def _hypergeometric(seed: int, pool: int, marked: int, drawn: int) -> int:
 
 
 @helper
-def _descendants(seed: int, marked: int, ancestors: int, total: int) -> int:
+def _descendants(seed: Seed, marked: int, ancestors: int, total: int) -> int:
     """How many of `total` lineages descend from `marked` of their `ancestors`.
 
     Under the coalescent every way to cut a row of the lineages into one family per ancestor is equally likely.

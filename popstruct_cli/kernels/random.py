@@ -6,6 +6,7 @@ from popstruct_cli.core.arrays import Indices, Singles
 from popstruct_cli.kernels import simd
 from popstruct_cli.kernels.jit import helper
 
+Seed = int | np.uint64
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 LANES, HALF_LANES = 32, 16
 ROOT_HALF_BITS = int(np.float32(0.5**0.5).view(np.int32))
@@ -15,7 +16,7 @@ MINUS_LOG_SERIES = tuple((-1) ** power / power for power in range(14, 0, -1))
 
 
 @helper
-def random_bits(seed: int, counter: int) -> np.uint64:
+def random_bits(seed: Seed, counter: int) -> np.uint64:
     """Output number `counter` of the SplitMix64 stream that starts at `seed`. Give each stream a random seed."""
     bits = np.uint64(seed) + np.uint64(counter) * GOLDEN
     bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
@@ -24,13 +25,13 @@ def random_bits(seed: int, counter: int) -> np.uint64:
 
 
 @helper
-def random_below(seed: int, counter: int, limit: int) -> int:
+def random_below(seed: Seed, counter: int, limit: int) -> int:
     """An integer from 0 to `limit` − 1, for limits under 2^31."""
     return np.int64(random_bits(seed, counter) >> np.uint64(32)) * limit >> 32
 
 
 @helper
-def random_fraction(seed: int, counter: int) -> float:
+def random_fraction(seed: Seed, counter: int) -> float:
     """Uniform on [0, 1)."""
     return np.int64(random_bits(seed, counter) >> np.uint64(11)) * 2.0**-53
 
@@ -42,7 +43,7 @@ def exponential_scratch(count: int) -> tuple[Indices, Singles]:
 
 
 @helper
-def fill_exponentials(seed: int, bits: Indices, out: Singles) -> None:
+def fill_exponentials(seed: Seed, bits: Indices, out: Singles) -> None:
     """Exponential numbers of mean 1. The logarithm is spelled out because libm's takes one number at a time."""
     for index in range(len(bits)):
         bits[index] = random_bits(seed, index)
