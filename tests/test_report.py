@@ -3,13 +3,18 @@ import html
 import json
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from popstruct_cli.methods.filters import FilterSettings
+from popstruct_cli.pipeline.pca import PcaSettings
+from popstruct_cli.pipeline.workflow import WorkflowSettings, analyse
+from popstruct_cli.report.methods_text import methods_paragraph
 from tests.planted import linked_copies, with_inversion
-from tests.support import COHORT, peer, popstruct, read_table, write_fileset
+from tests.support import COHORT, peer, popstruct, read_fileset, read_table, write_fileset
 from tests.test_plot import svg_texts
 
 LABELS = ["<script>document.title='taken'</script>", "$x$ [red]", "\x1b[31m<img src=x>"]
@@ -138,3 +143,12 @@ def test_hapmap3_has_clean_top_pcs_that_separate_the_continents(hapmap3):
     east_asia, africa = sorted(sides, key=lambda side: "YRI" in side)
     assert {"CHB", "CHD", "JPT"} <= east_asia
     assert {"YRI", "LWK"} <= africa
+
+
+def test_a_sign_flip_count_that_is_a_lower_bound_is_not_called_settled(engine):
+    settings = WorkflowSettings(FilterSettings(), None, None, PcaSettings(), ("signflip",), 0.05, 1)
+    analysis = analyse(read_fileset(str(COHORT), engine), settings, engine)
+    assert analysis.summary()["settled"] == [True]
+    analysis.counts["signflip"] = replace(analysis.counts["signflip"], settled=False)
+    assert analysis.summary()["settled"] == [False]
+    assert "to retain was about 2" in methods_paragraph(analysis)
