@@ -75,11 +75,12 @@ def test_slurm_jobs_are_closed_to_other_users():
         assert cluster.security.require_encryption
         for expected in "#SBATCH --cpus-per-task=3", "#SBATCH --partition=short", "--tls-key", "--no-dashboard":
             assert expected in script
-        keys = list(Path().glob(".dask-jobqueue*"))
-        assert keys
+        keys = list(Path().rglob("*"))
+        assert len(keys) > 3
         assert all(key.stat().st_mode & 0o077 == 0 for key in keys)
+    assert not list(Path().iterdir())
     with pytest.raises(UsageError, match="not one sbatch option"):
-        Slurm(1, 1, None, ["--time=5\necho more"]).cluster()
+        Slurm(1, 1, None, ["--time=5\necho more"]).cluster().__enter__()
 
 
 def test_a_refusal_by_sbatch_is_shown(tmp_path):

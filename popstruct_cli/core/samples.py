@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from popstruct_cli.core.arrays import Indices, Mask, Strings
+from popstruct_cli.core.wording import counted, examples
 
 
 def strings(values: Iterable[str]) -> Strings:
@@ -59,6 +60,10 @@ class Samples:
     def names(self) -> list[str]:
         """FID and IID, for messages."""
         return [f"{fid} {iid}" for fid, iid in zip(self.fid, self.iid, strict=True)]
+
+    def described(self, which: Mask) -> str:
+        """How many are chosen and the first few of them, for messages."""
+        return f"{counted(int(which.sum()), 'sample')} ({examples(self.take(which).names())})"
 
     def take(self, which: Indices | Mask) -> "Samples":
         fid, iid, father, mother, sex, phenotype = (column[which] for column in self.fam_columns)

@@ -3,10 +3,12 @@
 import logging
 import os
 import pickle
+import tempfile
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -95,7 +97,8 @@ class Slurm:
     memory: int | None
     options: Sequence[str]
 
-    def cluster(self) -> Any:
+    @contextmanager
+    def cluster(self) -> Iterator[Any]:
         """A scheduler for Slurm jobs that other users cannot join: temporary TLS credentials, and no web pages."""
         import dask
         from dask_jobqueue import SLURMCluster
@@ -103,19 +106,38 @@ class Slurm:
         if wrong := [each for each in self.options if not (each.startswith("-") and each.isprintable())]:
             raise UsageError(f"--slurm-option {wrong[0]!r} is not one sbatch option, such as --time=8:00:00")
         site = dask.config.get("jobqueue.slurm")
-        return SLURMCluster(
-            job_name="popstruct",
-            cores=self.threads,
-            processes=1,
-            memory=self.memory or self.threads * WORKER_BYTES_PER_THREAD,
-            walltime="04:00:00",
-            job_extra_directives=[*site["job-extra-directives"], *self.options],
-            job_script_prologue=[*site["job-script-prologue"], "export DASK_DISTRIBUTED__WORKER__HTTP__ROUTES='[]'"],
-            worker_extra_args=["--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
-            security=True,
-            shared_temp_directory=site["shared-temp-directory"] or os.getcwd(),
-            scheduler_options={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        )
+        shared = site["shared-temp-directory"] or os.getcwd()
+        with (
+            tempfile.TemporaryDirectory(prefix=".popstruct-keys-", dir=shared) as keys,
+            SLURMCluster(
+                job_name="popstruct",
+                cores=self.threads,
+                processes=1,
+                memory=self.memory or self.threads * WORKER_BYTES_PER_THREAD,
+                walltime="04:00:00",
+                job_extra_directives=[*site["job-extra-directives"], *self.options],
+                job_script_prologue=[
+                    *site["job-script-prologue"],
+                    "export DASK_DISTRIBUTED__WORKER__HTTP__ROUTES='[]'",
+                ],
+                worker_extra_args=["--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
+                security=_credentials_in(keys),
+                scheduler_options={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            ) as cluster,
+        ):
+            yield cluster
+
+
+def _credentials_in(folder: str) -> Any:
+    """Temporary credentials as files. Those that dask-jobqueue would write may outlive the run."""
+    from distributed.security import Security
+
+    security = Security.temporary()
+    for name in "tls_ca_file", "tls_worker_key", "tls_worker_cert":
+        (path := Path(folder, name)).touch(mode=0o600)
+        path.write_text(getattr(security, name))
+        setattr(security, name, str(path))
+    return security
 
 
 async def _submitted(cluster: Any) -> None:

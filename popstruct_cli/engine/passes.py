@@ -1,7 +1,7 @@
 """Passes over blocks of variants.
 
-A statistic is a function of one block, plus a way to combine results. Give the engine module-level functions, or
-`functools.partial` of them, that return what they find and change nothing shared: they may run in another process.
+The engine reads the blocks, runs a task on each, and joins or adds up what comes back. A task may run in another
+process, so it is a module-level function, or a `functools.partial` of one, and changes nothing shared.
 """
 
 import itertools
@@ -60,6 +60,10 @@ class Engine:
     journal: Journal = field(default_factory=Journal)
     cluster: "Cluster | None" = None
     checkpoints: "Checkpoints | None" = None
+
+    def quiet(self) -> "Engine":
+        """The same engine, for passes within work that shows its own progress."""
+        return replace(self, journal=Journal())
 
     def spans(self, genotypes: Genotypes, size: int | None = None, work_bytes: float = 0) -> list[slice]:
         """Cut the variants into blocks of at most `size`, smaller if memory is short.

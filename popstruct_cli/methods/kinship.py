@@ -1,7 +1,7 @@
 """KING-robust kinship, as plink2 computes it, in memory that grows with the samples and not with the pairs."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from popstruct_cli.core.calls import ONE_COPY
 from popstruct_cli.core.choices import ANALYSIS_SEED
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.genotypes import Genotypes
-from popstruct_cli.core.journal import Journal
 from popstruct_cli.core.wording import counted, examples
 from popstruct_cli.engine.passes import Engine
 from popstruct_cli.methods.chromosomes import has_role
@@ -49,7 +48,7 @@ def kinship_pairs(
 ) -> Iterator[Pairs]:
     """The pairs whose kinship is at least `threshold`, or all, in batches: (1, 0), (2, 0), (2, 1) and so on."""
     _warn_of_homozygous_samples(genotypes, engine)
-    quiet, n_samples = replace(engine, journal=Journal()), genotypes.n_samples
+    quiet, n_samples = engine.quiet(), genotypes.n_samples
     bytes_per_pair, least_room = 96 + 16 * engine.resources.threads, engine.resources.threads * group_bytes(genotypes)
     engine.resources.require(max(1.5 * least_room, 3 * bytes_per_pair * n_samples), "kinship")
     plan = plan_screen(genotypes, threshold, quiet, seed) if screen and threshold is not None else None
@@ -80,7 +79,7 @@ def _in_batches(parts: Iterable[Indices], size: int) -> Iterator[Indices]:
 
 
 def _warn_of_homozygous_samples(genotypes: Genotypes, engine: Engine) -> None:
-    quiet = replace(engine, journal=Journal())
+    quiet = engine.quiet()
     # Nearly every sample shows a heterozygous call among the first few variants.
     suspects = genotypes.take_samples(count_samples(genotypes.take_variants(slice(2048)), quiet, ONE_COPY) == 0)
     if suspects.n_samples and (homozygous := count_samples(suspects, quiet, ONE_COPY) == 0).any():

@@ -10,7 +10,6 @@ from popstruct_cli.core.calls import COPIES_BY_CODE, MISSING, ONE_COPY, Block, r
 from popstruct_cli.core.choices import Scale
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.genotypes import Genotypes
-from popstruct_cli.core.wording import counted, examples
 from popstruct_cli.engine.passes import Engine
 from popstruct_cli.kernels.calls import decode
 from popstruct_cli.kernels.products import PackedMatrix, padded_width, to_panels
@@ -162,9 +161,7 @@ def standardise(genotypes: Genotypes, engine: Engine, scale: Scale = "patterson"
 
 
 def _check_samples(genotypes: Genotypes, engine: Engine) -> None:
-    def named(which: Array) -> str:
-        return f"{counted(which.sum(), 'sample')} ({examples(genotypes.samples.take(which).names())})"
-
+    named = genotypes.samples.described
     missing = count_samples(genotypes, engine, MISSING) / genotypes.n_variants
     if (missing == 1).any():
         raise PopstructError(

@@ -154,7 +154,7 @@ class StreamedCovariance(Covariance):
         if stored is None:
             return None
         krylov = Krylov(
-            np.require(stored.pop("basis"), requirements="CO"), stored["projected"], int(stored["products"])
+            np.require(stored.pop("basis"), requirements=["C", "O"]), stored["projected"], int(stored["products"])
         )
         # Equal allele frequencies do not prove equal genotypes; one product does.
         expected = krylov.basis.T @ krylov.projected[:, :BLOCK]

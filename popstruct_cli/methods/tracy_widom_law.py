@@ -1,6 +1,7 @@
 """The Tracy-Widom distribution for β = 1.
 
-F1(x) is the Fredholm determinant of the kernel Ai((s + t) / 2) / 2 on (x, ∞), here by Gauss-Legendre quadrature.
+P(TW1 ≤ x) = det(1 − A), where A integrates against Ai((s + t) / 2) / 2 from x upwards. On Gauss-Legendre nodes A
+becomes a small symmetric matrix.
 """
 
 from functools import cache, lru_cache

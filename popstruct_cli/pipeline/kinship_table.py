@@ -1,13 +1,12 @@
 """The table of pairs, written as it is computed."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 
 from popstruct_cli.core.arrays import Indices
-from popstruct_cli.core.journal import Journal
 from popstruct_cli.core.samples import Samples
 from popstruct_cli.core.text import TextColumn
 from popstruct_cli.engine.passes import Engine, even_spans
@@ -29,7 +28,7 @@ class KinshipTable:
 
     def chunks(self, batches: Iterable[Pairs]) -> Iterator[bytes]:
         names = join_fields([TextColumn.of(self.samples.fid), TextColumn.of(self.samples.iid)])
-        quiet, header = replace(self.engine, journal=Journal()), HEADER
+        quiet, header = self.engine.quiet(), HEADER
         for pairs in batches:  # the header waits for the first, so that a refusal leaves no output
             self.n_pairs += len(pairs.kinship)
             self.at_least += [np.count_nonzero(pairs.kinship > bound) for bound in DEGREES.values()]

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from popstruct_cli.core.arrays import Mask, Table
+from popstruct_cli.core.arrays import Table
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.core.journal import Journal
 from popstruct_cli.core.model import Model, Sites
-from popstruct_cli.core.wording import counted, examples
+from popstruct_cli.core.wording import counted
 from popstruct_cli.engine.passes import Engine
 from popstruct_cli.methods.projection import Projection, project
 
@@ -18,9 +18,7 @@ def project_and_report(model: Model, sites: Sites, genotypes: Genotypes, engine:
     projection = project(model, sites, genotypes, engine, correct)
     journal, calls = engine.journal, projection.calls
 
-    def named(which: Mask) -> str:
-        return f"{counted(which.sum(), 'sample')} ({examples(projection.samples.take(which).names())})"
-
+    named = projection.samples.described
     if (empty := calls == 0).any():
         raise PopstructError(
             f"every call at the model's variants is missing in {named(empty)}; drop such with --remove or "
