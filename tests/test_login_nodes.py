@@ -50,6 +50,7 @@ def test_default_threads(big_node, monkeypatch, environment, threads):
         monkeypatch.setenv(name, value)
     assert Resources.choose().threads == threads
     assert Resources.choose(threads=8).threads == 8
+    assert Resources.choose(threads=100000).threads == 64
 
 
 @pytest.mark.parametrize(
@@ -191,3 +192,9 @@ def test_help_does_not_import_numpy():
     done = popstruct("--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     assert "typer" in done.stderr
     assert "numpy" not in done.stderr
+
+
+def test_closed_streams_and_numbers_that_are_none():
+    assert shell(f"popstruct pca --bfile {COHORT} 2>&-").stdout == popstruct("pca", "--bfile", COHORT).stdout
+    assert "standard output is closed" in shell(f"popstruct pca --bfile {COHORT} >&-", status=1).stderr
+    assert "--block-cm nan is not a finite" in refusal("fst", "--bfile", COHORT, "--block-cm", "nan", status=2)

@@ -20,6 +20,7 @@ from popstruct_cli.methods.whitening import whiten
 from popstruct_cli.simulate.admixed import Admixed
 from popstruct_cli.simulate.unlinked import Snps
 from tests.calibration.scenarios import Pool, new_engine, read_one_allele
+from tests.planted import with_inversion
 from tests.support import (
     COHORT,
     genotypes_of,
@@ -62,7 +63,7 @@ def test_replicates_equal_plain_flipped_matrices(engine, monkeypatch, most_held,
     monkeypatch.setattr(signflip_null, "MOST_HELD_SAMPLES", most_held)
     copies = random_copies(9000, [30, 15, 8], fst=0.02, missing=0.03)
     covariance = covariance_on(copies, n_contigs, engine)
-    replicates, whitening = Replicates(covariance.data, engine), whiten(covariance, 1)
+    replicates, whitening = Replicates(covariance.data, engine), whiten(covariance, (copies >= 0).mean(axis=0), 1)
     bits = Flips.draw(replicates.n_blocks, whitening, np.random.default_rng(5)).bits
     [found] = replicates.top_eigenvalues(whitening, np.random.default_rng(5), [45])
     assert found == pytest.approx(plain_top_eigenvalues(reference_z(copies), replicates.edges, whitening, bits), 1e-4)
@@ -72,7 +73,7 @@ def test_replicates_equal_plain_flipped_matrices(engine, monkeypatch, most_held,
 def test_whitening_removes_the_top_axes_and_equalises_the_rest(size):
     copies = random_copies(6000, [size] * 3, fst=0.05)
     read_one_allele(copies, np.random.default_rng(1))
-    whitening, z = whiten(covariance_on(copies), 2), reference_z(copies)
+    whitening, z = whiten(covariance_on(copies), (copies >= 0).mean(axis=0), 2), reference_z(copies)
     scaled = whitening.scale[:, None] * (z - np.average(z, axis=0, weights=whitening.scale**2)) / np.sqrt(z.shape[1])
     vectors = np.linalg.eigh(scaled @ scaled.T)[1][:, -2:]
     assert np.linalg.svd(vectors.T @ whitening.removed[:, 1:])[1] == pytest.approx(1, abs=1e-4)
@@ -186,3 +187,26 @@ def test_command():
 def test_command_says_that_one_chromosome_is_cut_and_refuses_two_samples():
     assert "approximate" in popstruct("signflip", "--bfile", write_fileset("one", random_copies(300, 20))).stderr
     assert "at least 3 distinct samples" in refusal("signflip", "--bfile", write_fileset("two", random_copies(300, 2)))
+
+
+@pytest.mark.parametrize("fst", [0, 0.008, 0.02, 0.06])
+@pytest.mark.parametrize("seed", [0, 1])
+def test_an_inversion_is_not_counted_and_hides_no_real_axis(fst, seed):
+    random = np.random.default_rng(seed)
+    copies = with_inversion(random_copies(4400, [100, 100], fst, seed=seed), slice(410, 560), random)
+    covariance = covariance_on(copies)
+    test, vectors = signflip_test(covariance), covariance.top(2).vectors
+    follows_populations = abs(vectors[:100].sum(axis=0) - vectors[100:].sum(axis=0)) > 10
+    assert follows_populations.sum() == (fst > 0)
+    assert test.significant[:2][follows_populations].all()
+    # Two axes with nearly the same eigenvalue mix, and then both PCs hold some of the real one.
+    tied = test.eigenvalues[0] < 1.15 * test.eigenvalues[1] if fst else False
+    assert test.count == (fst > 0) or (tied and test.count == 2)
+    assert (test.last > test.count) == any("not the first ones" in each for each in covariance.engine.journal.warnings)
+
+
+def test_a_few_nearly_empty_samples_make_no_axis():
+    for seed in range(6):
+        copies = random_copies(8000, 150, seed=seed)
+        copies[:, :2][np.random.default_rng(seed).random((8000, 2)) < 0.98] = -1
+        assert count_of(copies) == 0

@@ -65,6 +65,10 @@ def main() -> None:
     # Collecting garbage among the imports, and at exit, would take a tenth of a small analysis. Jobs turn it on again.
     gc.disable()
     atexit.register(gc.freeze)
+    # A closed standard stream's number would go to the next file opened, and messages or results into that file.
+    sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
+    if sys.stdout is None:
+        _fail("standard output is closed; redirect it to /dev/null instead")
     for signal_number in STOP_SIGNALS:
         if signal.getsignal(signal_number) != signal.SIG_IGN:  # as under nohup
             signal.signal(signal_number, _stop)

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import inspect
+import math
 import re
 from collections.abc import Callable
 from typing import Annotated, Any
@@ -10,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from popstruct_cli.core.choices import DEFAULT_PCS, Scale, Solver
+from popstruct_cli.core.errors import UsageError
 
 
 def option(help: str, metavar: str | None = None, panel: str | None = None, *names: str, **settings: Any) -> Any:
@@ -116,6 +118,10 @@ def command_with(*outputs: str, draws_seed: bool = False) -> Callable[[Callable[
         @functools.wraps(function)
         def run(**values: Any) -> None:
             from popstruct_cli.cli.job import start_job
+
+            for key, value in values.items():
+                if isinstance(value, float) and not math.isfinite(value):
+                    raise UsageError(f"--{key.replace('_', '-')} {value} is not a finite number")
 
             def gather(group: Any) -> Any:
                 return group(**{field.name: values[field.name] for field in dataclasses.fields(group)})

@@ -13,6 +13,10 @@ def examples(names: Sequence[str], most: int = 3) -> str:
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
+def span_text(low: str, high: str) -> str:
+    return low if low == high else f"{low} to {high}"
+
+
 def size_text(n_bytes: float) -> str:
     """A size, rounded up, in the form that --memory takes."""
     mebibytes = -int(-n_bytes // 2**20)

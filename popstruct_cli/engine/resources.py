@@ -38,6 +38,7 @@ class Resources:
         if threads is None:
             allocated = limits.count_from_environment(*limits.ALLOCATED_CORES) or SHARED_NODE_THREADS
             threads = min(cores, allocated, limits.count_from_environment("OMP_NUM_THREADS") or cores)
+        threads = min(threads, max(cores, SHARED_NODE_THREADS))  # more would only take memory
         machine, job, address_space = psutil.virtual_memory().total, limits.job_memory(), limits.address_space()
         caps = [(memory or machine // 2, "raise --memory"), (machine, "use a machine with more")]
         if job and job < machine:
@@ -47,7 +48,7 @@ class Resources:
         if address_space:
             threads = max(1, min(threads, (address_space - LIBRARY_ADDRESS_SPACE) // (3 * THREAD_ADDRESS_SPACE)))
             mapped = LIBRARY_ADDRESS_SPACE + threads * THREAD_ADDRESS_SPACE - LEAST_MEMORY
-            remedy = f"raise ulimit -v, now {size_text(address_space)}, of which libraries map {size_text(mapped)}"
+            remedy = f"raise ulimit -v, now {size_text(address_space)}, to {size_text(mapped)} more than is needed"
             caps.append((max(address_space - mapped, 0), remedy))
         if threads > 1:
             threads = max(1, limits.startable_threads(HELPERS_PER_THREAD * threads) // HELPERS_PER_THREAD)
@@ -69,7 +70,7 @@ class Resources:
     def require(self, n_bytes: float, work: str) -> None:
         """Refuse work that needs `n_bytes` more than is in use now, if they cannot be had."""
         if (lacking := n_bytes - self.free()) > 0:
-            raise self._refusal(work, 1.05 * (self.memory + lacking))
+            raise self._refusal(work, 1.25 * (self.memory + lacking))  # with room for the later steps
 
     def _refusal(self, work: str, needed: float) -> PopstructError:
         return PopstructError(

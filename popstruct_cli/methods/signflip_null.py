@@ -91,7 +91,7 @@ class Replicates:
 
     def top_eigenvalues(
         self, whitening: Whitening, random: np.random.Generator, steps: list[int]
-    ) -> Generator[Floats, None, None]:
+    ) -> Generator[Array, None, None]:
         """For the data and then LANES − 1 fresh replicates, after each of these numbers of Lanczos steps."""
         multiply = self._product(Flips.draw(self.n_blocks, whitening, random))
         current = without(whitening.removed, random.standard_normal((self.data.shape[0], LANES)))

@@ -10,6 +10,7 @@ from popstruct_cli.core.calls import COPIES_BY_CODE, MISSING, ONE_COPY, Block, r
 from popstruct_cli.core.choices import Scale
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.genotypes import Genotypes
+from popstruct_cli.core.wording import span_text
 from popstruct_cli.engine.passes import Engine
 from popstruct_cli.kernels.calls import decode
 from popstruct_cli.kernels.products import PackedMatrix, padded_width, to_panels
@@ -168,8 +169,9 @@ def _check_samples(genotypes: Genotypes, engine: Engine) -> None:
             f"every call is missing in {named(missing == 1)}; `popstruct filter --mind 0.99` drops such"
         )
     if (heavy := missing > HEAVY_MISSINGNESS).any():
+        rates = span_text(f"{missing[heavy].min():.0%}", f"{missing.max():.0%}")
         engine.journal.warn(
-            f"{missing[heavy].min():.0%} to {missing.max():.0%} of the calls are missing in {named(heavy)}, and "
+            f"{rates} of the calls are missing in {named(heavy)}, and "
             f"{missing.mean():.1%} overall. That pulls samples towards the origin; drop them with `filter --mind`, "
             "or project them with `pca --fit`"
         )

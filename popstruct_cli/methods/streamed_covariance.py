@@ -35,6 +35,7 @@ class StreamedCovariance(Covariance):
         super().__init__(data, engine, seed)
         self.exact, self.scale = exact, scale
         self._krylov: Krylov | None = None
+        self._found: tuple[Eigenpairs, int] | None = None
         self._rests: dict[tuple[bytes, int], tuple[float, float]] = {}
 
     @staticmethod
@@ -67,6 +68,10 @@ class StreamedCovariance(Covariance):
         self._krylov = None
 
     def top(self, count: int, effort: int = 0) -> Eigenpairs:
+        if self._found and count <= len(self._found[0].values) and effort <= self._found[1]:
+            found = self._found[0]
+            return Eigenpairs(found.values[:count], found.vectors[:, :count], found.errors[:count])
+        self._found = None
         capacity = self._capacity(count)
         krylov = self._krylov = (
             self._krylov or self._resume() or Krylov.start(self.size, np.random.default_rng(self.seed))
@@ -90,7 +95,11 @@ class StreamedCovariance(Covariance):
             ritz = krylov.converge(
                 self.multiply, count, exact_tolerance if self.exact else tolerance, capacity, 1, after_test
             )
-        return Eigenpairs(ritz.values[:count], fix_signs(krylov.vectors(ritz, count)), ritz.errors(count))
+        self._found = (
+            Eigenpairs(ritz.values[:count], fix_signs(krylov.vectors(ritz, count)), ritz.errors(count)),
+            effort,
+        )
+        return self._found[0]
 
     def rest_sum_sq(self, top: Eigenpairs, effort: int) -> tuple[float, float]:
         key = top.values.tobytes(), effort

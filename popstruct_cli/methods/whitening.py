@@ -49,14 +49,14 @@ def without(directions: Array, columns: Array) -> Array:
     return columns - directions @ (directions.T @ columns)
 
 
-def whiten(covariance: Covariance, n_axes: int) -> Whitening:
+def whiten(covariance: Covariance, call_rates: Floats, n_axes: int) -> Whitening:
     """Axes and noise variances depend on each other, so they are fitted in turns, as in factor analysis."""
     least = LEAST_NOISE * covariance.diagonal.mean()
     noise, change = np.maximum(covariance.diagonal, least), np.inf
     # Well inside the spread of the noise eigenvalues. The null keeps what inequality is left, so it only costs power.
     tolerance = 0.03 * np.sqrt(covariance.size / covariance.n_variants)
     while True:
-        whitening = _remove_axes(covariance, noise**-0.5, n_axes)
+        whitening = _remove_axes(covariance, noise**-0.5, call_rates, n_axes)
         used, noise = noise, np.maximum(_residual_variance(covariance, whitening), least)
         before, change = change, np.abs(np.log(noise / used)).max()
         if not tolerance < change < SLOWEST_CONVERGENCE * before:
@@ -71,9 +71,10 @@ def _centred_times(covariance: Covariance, scale: Floats, mean: Floats, columns:
     return without(mean, _scaled_times(covariance, scale, without(mean, columns)))
 
 
-def _remove_axes(covariance: Covariance, scale: Floats, n_axes: int) -> Whitening:
+def _remove_axes(covariance: Covariance, scale: Floats, call_rates: Floats, n_axes: int) -> Whitening:
     # Z is centred on the plain mean. Among scaled samples the error of that mean would be an axis of its own.
-    mean = scale[:, None] / np.linalg.norm(scale)
+    # A sample shares in that error only where it has calls.
+    mean = (scale * call_rates)[:, None] / np.linalg.norm(scale * call_rates)
     multiply, m, resources = (
         partial(_centred_times, covariance, scale, mean),
         covariance.size,

@@ -18,6 +18,7 @@ from popstruct_cli.simulate.layout import samples_of, variants_at
 from popstruct_cli.simulate.scenario import Scenario
 from popstruct_cli.simulate.split import Split
 from popstruct_cli.simulate.unlinked import Snps
+from tests.planted import with_inversion
 
 POPULATION_SIZE = 10_000
 RATE = 1e-8
@@ -153,6 +154,16 @@ def read_one_allele(copies, random):
     _make_homozygous(copies, random.random(copies.shape[1]) < 0.25, random)
 
 
+def empty_two(copies, random):
+    """Two samples lack 98% of their calls."""
+    copies[:, :2][random.random((len(copies), 2)) < 0.98] = -1
+
+
+def invert(copies, random):
+    """An inversion holds the first 1% to 4% of the variants."""
+    copies[:] = with_inversion(copies, slice(int(len(copies) * random.uniform(0.01, 0.04))), random)
+
+
 def split(sizes, times, sites: int) -> Maker:
     return partial(unlinked, Split(tuple(sizes), tuple(times), Snps(sites)))
 
@@ -170,6 +181,8 @@ def without_structure(design: Design) -> dict[str, Maker]:
         "inbred samples": partial(altered, plain, inbreed),
         "pseudo-haploid samples": partial(altered, plain, read_one_allele),
         "as many variants as samples": split([m], [], m),
+        "two nearly empty samples": partial(altered, plain, empty_two),
+        "an inversion": partial(altered, plain, invert),
     }
 
 
@@ -187,4 +200,5 @@ def with_structure(design: Design) -> dict[str, Maker]:
     for times in (1,), (0.1,), (1, 0.1), (1, 1), (0.1, 0.1), (0.1, 0.01):
         name = f"{len(times) + 1}-way admixture, t = {', '.join(f'{time * t:g}' for time in times)}"
         makers[name] = partial(unlinked, Admixed(2 * m, tuple(time * t for time in times), Snps(4 * sites)))
+    makers["3 populations, an inversion"] = partial(altered, makers["3 populations, equal"], invert)
     return makers
