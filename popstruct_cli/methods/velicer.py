@@ -17,6 +17,7 @@ from popstruct_cli.methods.tracy_widom_law import is_significant
 NOISE_EDGE_ALPHA = 1e-5
 ALWAYS_PROVEN_SAMPLES = 1500
 MOST_PROBE_BLOCKS = 16
+MANY_PCS = 40
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,15 @@ def _may_lower_curve(spectrum: Spectrum, correlation: Covariance) -> Mask:
     return (spectrum.values > 1.8 * (1 + ratio) * mean) & (far_above_noise | _eligible(spectrum)[1:])
 
 
+def _search_further(correlation: Covariance, steps: int, most: int) -> int:
+    if steps >= MANY_PCS:
+        correlation.engine.journal.note(
+            f"MAP has to look past {steps} PCs, which takes long. So many usually come from LD or relatives: "
+            "see `ld-prune` and `filter --king-cutoff`"
+        )
+    return min(2 * steps, most)
+
+
 def _exact_map(correlation: HeldCovariance) -> MapTest:
     m, rank = correlation.size, correlation.rank
     bound = welch_bound(m, np.arange(rank, 0, -1.0))
@@ -94,7 +104,7 @@ def _exact_map(correlation: HeldCovariance) -> MapTest:
         if proven := needed <= steps or len(curve) <= steps:
             break
         if _may_lower_curve(spectrum, correlation)[-1]:
-            steps = min(2 * steps, needed)
+            steps = _search_further(correlation, steps, needed)
         elif needed <= affordable:
             steps = needed
         else:
@@ -110,7 +120,7 @@ def _estimated_map(correlation: Covariance) -> MapTest:
         most = min(correlation.most_pairs, correlation.rank - 1)
         if not promising[-1] or steps >= most:
             break
-        steps = min(2 * steps, most)
+        steps = _search_further(correlation, steps, most)
     searched = min(int(np.flatnonzero(promising).max(initial=-1)) + 2, steps)
     pairs, eligible = correlation.top(steps), _eligible(spectrum)
     correlation.release()

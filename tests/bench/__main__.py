@@ -9,6 +9,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from tests.bench.cases import CASES, INPUTS, Case
@@ -58,17 +60,31 @@ def our_script(case: Case, values: dict[str, object]) -> str:
     return f"export XDG_CACHE_HOME=$(mktemp -d -p $PWD); {script}" if case.cold else script
 
 
+@contextmanager
+def dask_option(workers: int) -> Iterator[str]:
+    if not workers:
+        yield ""
+        return
+    from distributed import LocalCluster
+
+    with LocalCluster(
+        n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ) as dask:
+        yield f" --scheduler {dask.scheduler_address}"
+
+
 def row(case: Case, data: Path, peers_timed: dict[str, tuple[float, float]]) -> str:
     values = {"x": prepare(case.input, data), "threads": case.threads}
     peer, program = case.peer.format(**values), case.peer.partition(" ")[0]
     has_peer = bool(peer and shutil.which(program, path=PATH))
     if "plink2" in case.setup and not has_peer:
         return f"| {case.name} | {case.input} | needs plink2 | | | | | |"
-    with tempfile.TemporaryDirectory(dir=data) as folder:
+    with tempfile.TemporaryDirectory(dir=data) as folder, dask_option(case.workers) as scheduler:
+        script = our_script(case, values) + scheduler
         run(case.setup.format(**values), folder, {})
         if case.warm_up and not case.cold:
-            run(our_script(case, values), folder, case.environment)
-        seconds, peak = measure(our_script(case, values), folder, case.environment)
+            run(script, folder, case.environment)
+        seconds, peak = measure(script, folder, case.environment)
         cells = f"| {case.name} | {case.input} | {seconds:.2f} | {peak:.0f} |"
         if not has_peer:
             return f"{cells} {f'{program} is not on PATH' if peer else ''} | | | |"

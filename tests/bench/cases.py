@@ -66,6 +66,8 @@ class Case:
     environment: dict[str, str] = field(default_factory=dict)
     cold: bool = False
     warm_up: bool = True
+    workers: int = 0
+    """One-thread Dask workers on this machine, started beforehand. Their memory is not counted."""
 
 
 PCA, PRUNE = "pca --bfile {x}", f"ld-prune --bfile {{x}} {WIDE} --list-only"
@@ -87,7 +89,7 @@ CASES = [
     Case("wide pruning, order 1", "2.5k × 600k", f"{PRUNE} --order 1", WIDE_PEER),
     *(Case(test, "2.5k × 200k", f"{test} --bfile {{x}}", EXACT) for test in ("twtest", "map", "signflip")),
     *(Case(f"large {test}", "20k × 50k", f"{test} --bfile {{x}}", APPROX) for test in ("twtest", "map", "signflip")),
-    Case("run, all defaults", "1.5k × 80k", "run --bfile {x}", FOUR_STEPS),
+    Case("run, all defaults", "2.5k × 600k", "run --bfile {x}", FOUR_STEPS),
     Case("all kinships", "1.5k × 80k", "kinship --bfile {x}", f"{PLINK} --bfile {{x}} --make-king-table"),
     Case("project", "20k × 50k", "project --bfile {x} --model model", SCORE, MODELS),
     Case("fst", "1.5k × 80k", "fst --bfile {x}", "smartpca -p par", f"{PARAMETERS}; echo 'fstonly: YES' >> par"),
@@ -145,5 +147,8 @@ CASES = [
     Case("large pca, AVX2", "20k × 50k", PCA, APPROX, environment=AVX2),
     Case("wide pruning, AVX2", "2.5k × 600k", PRUNE, WIDE_PEER, environment=AVX2),
     Case("kinship, AVX2", "10k × 50k", KINSHIP, KING_PEER, environment=AVX2),
+    Case("large pca, 1 Dask worker", "20k × 50k", PCA, threads=1, workers=1),
+    Case("large pca, 2 Dask workers", "20k × 50k", PCA, threads=1, workers=2),
+    Case("large pca under 1G", "20k × 50k", f"{PCA} --memory 1G"),
     Case("biobank pca under 1G", "200k × 50k", f"{PCA} --memory 1G", warm_up=False),
 ]
