@@ -100,6 +100,7 @@ def test_sheep_and_zebrafish_need_their_count(autosomes, sex, inbred):
     refused(rf"chromosome 24 cannot be those of a Y.*--autosome-num N.*\({autosomes} if all", bfile="x")
     assert analysed(autosome_num=autosomes) == numbered(autosomes)
     assert analysed(chr="1-22") == numbered(22)
+    refused("chromosome 24 cannot be those of a Y", bfile="x", chr="1-23")
 
 
 def test_a_diploid_26_is_no_mitochondrion():

@@ -58,7 +58,16 @@ class PcaOptions:
         elif self.save_model:
             raise UsageError("--save-model needs --out PREFIX to name the model's files")
         outliers = rule if self.remove_outliers else None
-        return PcaSettings(self.pcs, self.scale, self.solver, self.balance, outliers, not self.no_shrinkage_correction)
+        return PcaSettings(
+            self.pcs,
+            self.scale,
+            self.solver,
+            self.balance,
+            outliers,
+            correct_shrinkage=not self.no_shrinkage_correction,
+            needs_model=self.save_model,
+            needs_projection=job.out is not None,
+        )
 
     def chosen(self, job: Job, samples: "Samples") -> "Mask | None":
         """The samples of --fit."""
@@ -83,6 +92,7 @@ class PcaOptions:
             return
         checksum = Checksum()
         job.write(EIGENVEC, checksum.of(table_chunks(scores_table(*fitted.all_scores()))))
+        job.facts["axes"] = str(checksum)
         if fitted.projection:
             write_projection(job, fitted.projection, fitted.model, fitted.settings.correct_shrinkage)
         if self.remove_outliers:

@@ -112,7 +112,8 @@ def model_prefix(given: str) -> str:
     return given.removesuffix(named[0]) if named and not os.path.exists(given + INDEX) else given
 
 
-def read_model(prefix: str, resources: Resources) -> Model:
+def verify_model(prefix: str) -> str | None:
+    """Refuse a model that is not whole. Returns the checksum of its run's eigenvectors, which identifies the axes."""
     if absent := [prefix + suffix for suffix in SUFFIXES if not os.path.isfile(prefix + suffix)]:
         if os.path.isfile(prefix + INDEX):
             _read_index(prefix + INDEX)  # a newer model may have other files
@@ -120,8 +121,19 @@ def read_model(prefix: str, resources: Resources) -> Model:
             f"there is no model at {prefix}: {absent[-1]} is absent. `pca --save-model --out PREFIX` writes one, "
             f"as the files {', '.join(SUFFIXES)}"
         )
-    _verify(prefix, _read_index(prefix + INDEX))
-    resources.require(os.path.getsize(prefix + LOADINGS) * 1.2 + 8 * os.path.getsize(prefix + FITTED), "the model")
+    _verify(prefix, index := _read_index(prefix + INDEX))
+    return index.get(_checksum_key(EIGENVEC))
+
+
+def model_size(prefix: str) -> tuple[int, int, int]:
+    """Without reading it: roughly the bytes that it will take and its variants, and its PCs."""
+    loadings = ResultTable(prefix + LOADINGS)
+    n_bytes = int(os.path.getsize(prefix + LOADINGS) * 1.2) + 8 * os.path.getsize(prefix + FITTED)
+    return n_bytes, loadings.rough_rows, len(loadings.pc_columns)
+
+
+def read_model(prefix: str, resources: Resources) -> Model:
+    """Call `verify_model` first, and see that there is room for `model_size`."""
     try:
         axes = _read_axes(prefix + AXES)
         pcs = _pc_names(len(axes.scale))

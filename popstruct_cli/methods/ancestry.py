@@ -24,6 +24,7 @@ from popstruct_cli.methods.genome_blocks import genome_blocks
 from popstruct_cli.methods.jackknife import Statistic, jackknife
 from popstruct_cli.methods.mixture import CALLS, DIVERSITY, NO_SOURCE, Mixture
 from popstruct_cli.methods.populations import labels_of, listed_populations
+from popstruct_cli.methods.uncalled import refuse_uncalled
 
 STANDARD_ERRORS = 3
 TOLERATED_MISFIT = 0.1
@@ -164,6 +165,7 @@ def admixture_of(
                 f"source {names[number]} has {counted(size, 'sample')}; a source needs 2, or 3 if it is also a "
                 "target, to tell its allele frequencies from sampling noise"
             )
+    refuse_uncalled(genotypes.take_samples(source != NO_SOURCE), engine)
     bounds = genome_blocks(genotypes.variants, engine.journal, block_cm)
     least_fst = _check_sources(mixture, names, genotypes, bounds, engine)
     return Admixture(genotypes, names, mixture, genotypes.samples.take(is_target), bounds, least_fst, block_cm)

@@ -12,7 +12,7 @@ from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.core.labels import number_labels
 from popstruct_cli.core.samples import strings
-from popstruct_cli.core.wording import counted, examples
+from popstruct_cli.core.wording import counted, examples, span_text
 from popstruct_cli.engine.passes import Engine
 from popstruct_cli.kernels.group_counts import SampleGroups
 from popstruct_cli.methods.chromosomes import for_analysis
@@ -20,6 +20,7 @@ from popstruct_cli.methods.counts import VariantCounts, count_samples, count_var
 from popstruct_cli.methods.genome_blocks import genome_blocks
 from popstruct_cli.methods.jackknife import Jackknifed, Statistic, jackknife
 from popstruct_cli.methods.populations import labels_of
+from popstruct_cli.methods.uncalled import refuse_uncalled
 
 TELLING_HETEROZYGOTES = 30
 """A sample that has none where this many are expected is haploid."""
@@ -45,7 +46,8 @@ class PairwiseFst:
         if len(values) == 1:
             error = "" if np.isnan(self.result.se[0]) else f" ± {self.result.se[0]:.2g}"
             return f"between {' and '.join(self.names)} is {values[0]:.4g}{error}"
-        return f"among {len(self.names):,} populations is {np.nanmin(values):.4g} to {np.nanmax(values):.4g}"
+        span = span_text(f"{np.nanmin(values):.4g}", f"{np.nanmax(values):.4g}")
+        return f"among {len(self.names):,} populations is {span}"
 
 
 def pair_columns(names: list[str]) -> dict[str, np.ndarray]:
@@ -81,6 +83,7 @@ def pairwise_fst(
     if len(names) < 2:
         raise PopstructError(f"F_ST needs two populations, and every sample is in {names[0]}; check --pops")
     genotypes = for_analysis(genotypes, engine)
+    refuse_uncalled(genotypes, engine)
     counts = count_variants(genotypes, engine)
     polymorphic = (counts.copies > 0) & (counts.copies < 2 * counts.called)
     genotypes = journal.keep_variants(genotypes, polymorphic, "only one allele among these samples")

@@ -8,12 +8,14 @@ import numpy as np
 
 from popstruct_cli.core.arrays import Bytes, Floats, Indices, Singles
 from popstruct_cli.core.calls import COPIES_BY_CODE, MISSING, Block
+from popstruct_cli.core.model import MARKS
 from popstruct_cli.engine.passes import Engine, even_spans
 from popstruct_cli.kernels.calls import count_codes
 from popstruct_cli.kernels.missing import subtract_where_missing
 from popstruct_cli.kernels.products import PackedMatrix, padded_width
 from popstruct_cli.methods.standardise import PRODUCT_BLOCK_VARIANTS, Levels, Standardised
 
+FEWEST_SAMPLES = 64
 SPARSE_MISSINGNESS = 0.05
 """Up to this share, visiting each missing call is quicker than a product over all calls."""
 LEAST_INFORMATION = 1e-6
@@ -36,12 +38,21 @@ def signs_of(bits: Bytes) -> Singles:
     return np.unpackbits(bits, axis=1).astype(np.float32) * 2 - 1
 
 
+def least_fitting_bytes(n_pcs: int, engine: Engine) -> int:
+    return FEWEST_SAMPLES * _layout(n_pcs, MARKS, engine)[1]
+
+
+def _layout(count: int, n_marks: int, engine: Engine) -> tuple[tuple[int, int], int]:
+    """The widths of a sample's two rows of sums, and the bytes that the sample takes."""
+    widths = padded_width(count + n_marks), padded_width(count * (count + 1) // 2 + 1)
+    return widths, 8 * ((engine.resources.threads + 2) * sum(widths) + 3 * count**2)
+
+
 def fit_samples(data: Standardised, loadings: Floats, marks: Bytes, engine: Engine) -> Iterator[tuple[slice, Fits]]:
     """Batches of samples, as large as memory allows. `marks` are packed signs to multiply by in the same pass."""
     count, n_marks = loadings.shape[1], 8 * marks.shape[1]
-    widths = padded_width(count + n_marks), padded_width(count * (count + 1) // 2 + 1)
-    sample_bytes = 8 * ((engine.resources.threads + 2) * sum(widths) + 3 * count**2)
-    engine.resources.require(64 * sample_bytes, "projection")
+    widths, sample_bytes = _layout(count, n_marks, engine)
+    engine.resources.require(FEWEST_SAMPLES * sample_bytes, "projection")
     add = partial(_add_block, Levels(data.mean, data.divisor), loadings, marks, widths)
     for batch in even_spans(data.shape[0], max(32, engine.resources.free() // 3 // sample_bytes)):
         genotypes = data.genotypes.take_samples(np.arange(batch.start, batch.stop))

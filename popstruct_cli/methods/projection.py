@@ -28,9 +28,12 @@ class Projection:
     """The share of the genome in common with that sample: exactly 1 for the sample itself."""
 
 
+def model_bytes(n_samples: int, n_variants: int, n_pcs: int) -> int:
+    return 24 * MARKS * n_samples + (12 * n_pcs + 80) * n_variants
+
+
 def require_room_for_model(pca: Pca, engine: Engine) -> None:
-    n_samples, n_variants = pca.data.shape
-    engine.resources.require(24 * MARKS * n_samples + (12 * len(pca.spectrum) + 80) * n_variants, "the model")
+    engine.resources.require(model_bytes(*pca.data.shape, len(pca.spectrum)), "the model")
 
 
 def model_of(pca: Pca, engine: Engine) -> Model:

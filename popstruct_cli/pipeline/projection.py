@@ -7,7 +7,7 @@ from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.core.journal import Journal
 from popstruct_cli.core.model import Model, Sites
-from popstruct_cli.core.wording import counted
+from popstruct_cli.core.wording import counted, span_text
 from popstruct_cli.engine.passes import Engine
 from popstruct_cli.methods.projection import Projection, project
 
@@ -24,10 +24,10 @@ def project_and_report(model: Model, sites: Sites, genotypes: Genotypes, engine:
             f"every call at the model's variants is missing in {named(empty)}; drop such with --remove or "
             "`popstruct filter --mind 0.9999`"
         )
-    journal.note(
-        f"Projected {counted(len(calls), 'sample')} with {calls.min():,} to {calls.max():,} calls each "
-        f"(median {np.median(calls):,.0f})"
-    )
+    span = span_text(f"{calls.min():,}", f"{calls.max():,}")
+    median = f" (median {np.median(calls):,.0f})" if calls.min() < calls.max() else ""
+    each = f"{span} call{'s' * int(calls.max() > 1)}{' each' * (len(calls) > 1)}"
+    journal.note(f"Projected {counted(len(calls), 'sample')} with {each}{median}")
     if (unplaced := np.isnan(projection.scores[:, 0])).any():
         journal.warn(f"too few calls to tell {len(model.axes.scale)} PCs apart in {named(unplaced)}; the scores are NA")
     if (few := ~unplaced & (calls < min(FEW_CALLS, len(model.sites.mean) / 2))).any():

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from popstruct_cli.formats.id_lists import default_populations, read_populations
 from popstruct_cli.formats.result_tables import ResultTable, read_scores
 from popstruct_cli.methods.loading_profile import LoadingProfile, bin_peaks
 from popstruct_cli.report.content import TEST_NAMES, Ancestry, MapCurve, Scores, Scree
+from popstruct_cli.report.stale import stale_tables
 
 DRAWING_BYTES = 80 * 2**20
 SAMPLE_BYTES, LABEL_BYTES, VARIANT_BYTES = 320, 700, 40
@@ -32,10 +34,14 @@ class SavedResults:
     reads: Callable[[str], str]
     """Told of each file that is read."""
 
+    @cached_property
+    def stale(self) -> dict[str, str]:
+        return stale_tables(self.prefixes)
+
     def paths(self, *names: str) -> list[str]:
-        """The tables of these names that exist."""
+        """The tables of these names that exist and are not stale."""
         candidates = (f"{prefix}.{name}.tsv" for name in names for prefix in self.prefixes)
-        return list(filter(os.path.exists, dict.fromkeys(candidates)))
+        return [path for path in dict.fromkeys(candidates) if os.path.exists(path) and path not in self.stale]
 
     def scores(self, most_pcs: int) -> Scores:
         fitted_paths, projected_paths = self.paths("eigenvec"), self.paths("projected")
@@ -82,7 +88,7 @@ class SavedResults:
                     return Scree(listed[0], {})
             if name in KEPT_COLUMNS:
                 counts[name] = int(np.nansum(table.column(KEPT_COLUMNS[name])))
-        if self.paths("summary"):
+        if self.paths("summary") and self._table("summary").rough_rows > 1:  # `run --tests none` leaves a bare header
             texts, numbers = self._table("summary").read(["method"], ["pcs"])
             summary = zip(texts["method"], numbers[:, 0], strict=True)
             counts.pop("twtest", None)

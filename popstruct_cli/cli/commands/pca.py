@@ -20,4 +20,5 @@ def command(job: Job, source: Source, options: PcaOptions) -> None:
     job.note_used(pca.data.genotypes)
     warn_of_few_samples(pca, job.engine)
     options.write(job, fitted, main=True)
-    job.answer = f"The top {len(pca.spectrum)} PCs explain {pca.spectrum.variance_explained.sum():.2%} of the variance"
+    subject = "PC1 explains" if len(pca.spectrum) == 1 else f"The top {len(pca.spectrum)} PCs explain"
+    job.answer = f"{subject} {pca.spectrum.variance_explained.sum():.2%} of the variance"

@@ -65,6 +65,8 @@ def command(
         raise UsageError("--terminal draws on standard output, and --out writes files; give one of them")
     terminal = terminal or (job.out is None and sys.stdout.isatty())
     saved = SavedResults([TABLE_SUFFIX.sub("", each) for each in prefixes], pops, job.engine, job.reads)
+    for path, reason in saved.stale.items():
+        job.engine.journal.note(f"Skipped {path}, which is {reason}")
     kinds = _choose_kinds(saved, kind, terminal)
     if job.out is None and not terminal:
         if kind and len(kinds) > 1:
@@ -114,6 +116,9 @@ def _choose_kinds(saved: "SavedResults", listing: str | None, terminal: bool) ->
             )
     found = [each for each in asked or possible if saved.paths(*TABLES[each])]
     if lacking := [each for each in asked if each not in found][:1] or ([] if found else possible):
+        for path, reason in saved.stale.items():
+            if path.endswith(f".{lacking[0]}.tsv"):
+                raise PopstructError(f"{path} is {reason}; make it again, or give it a prefix of its own")
         hint = "; `pca --save-model` writes it" if lacking == ["loadings"] else ""
         raise PopstructError(
             f"the {' or '.join(lacking)} plot needs one of {tables(*lacking)} under {saved.prefixes[0]}{hint}"

@@ -24,14 +24,20 @@ def command(
     missing calls add noise and no bias, and is corrected for the shrinkage of samples that were not in the fit.
     """
     from popstruct_cli.formats import model_files
-    from popstruct_cli.methods.matching import match_sites
+    from popstruct_cli.methods.least_squares import least_fitting_bytes
+    from popstruct_cli.methods.matching import match_sites, matching_bytes
     from popstruct_cli.pipeline.projection import project_and_report
 
     prefix, correct = model_files.model_prefix(model), not no_shrinkage_correction
     for path in filter(os.path.exists, (prefix + suffix for suffix in model_files.SUFFIXES)):
         job.reads(path)
+    job.facts["axes"] = model_files.verify_model(prefix)
+    genotypes = source.read(job)
+    model_bytes, n_sites, n_pcs = model_files.model_size(prefix)
+    work = matching_bytes(n_sites, n_pcs, genotypes.n_variants) + least_fitting_bytes(n_pcs, job.engine)
+    job.engine.resources.require(model_bytes + work, f"projecting {genotypes.shape_text} on this model")
     stored = model_files.read_model(prefix, job.engine.resources)
-    sites, genotypes = match_sites(stored.sites, source.read(job), job.engine, same_strand)
+    sites, genotypes = match_sites(stored.sites, genotypes, job.engine, same_strand)
     job.note_used(genotypes)
     projection = project_and_report(stored, sites, genotypes, job.engine, correct)
     write_projection(job, projection, stored, correct, main=True)
