@@ -163,7 +163,7 @@ def test_samples_without_heterozygotes_have_no_kinship():
     copies[:, 1], copies[:, 2], copies[:2500, 3] = 2 * (copies[:, 1] > 0), -1, -1
     done = popstruct("kinship", "--bfile", write_fileset("g", copies))
     assert np.isnan(read_table(done.stdout)["kinship"]).tolist() == [True, True, True, False, True, True]
-    assert "2 samples with no heterozygous call (s1 s1, s2 s2)" in done.stderr
+    assert "1 sample with no heterozygous call (s1 s1)" in done.stderr
 
 
 def test_refusals():

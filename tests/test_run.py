@@ -1,9 +1,10 @@
+import json
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from tests.support import COHORT, popstruct, read_copies, read_table, refusal, shell, write_fileset
+from tests.support import COHORT, popstruct, random_copies, read_copies, read_table, refusal, shell, write_fileset
 
 STEPS = "--maf 0.05 --geno 0.05 --king-cutoff 0.0884"
 
@@ -73,3 +74,90 @@ def test_samples_outside_fit_have_no_say_in_the_filters():
 
 def test_an_unknown_test_is_wrong_usage():
     assert "'mapp'" in refusal("run", "--bfile", COHORT, "--tests", "map,mapp", status=2)
+
+
+def run_on(copies, *options):
+    """The warnings, and who was projected."""
+    spread = {"chromosome": 1 + np.arange(len(copies)) * 20 // len(copies)}
+    quick = "--tests", "signflip", "--no-report", "--quiet"
+    done = popstruct("run", "--bfile", write_fileset("x", copies, **spread), *quick, "--out", "o", *options)
+    projected = read_table("o.projected.tsv")["IID"].tolist() if "o.projected.tsv" in written("o") else []
+    return done.stderr, projected
+
+
+def written(prefix):
+    return json.loads(Path(f"{prefix}.run.json").read_text())["outputs"]
+
+
+def children(copies, count):
+    """Of the first two samples."""
+    random = np.random.default_rng(1)
+    return sum(random.binomial(1, copies[:, [parent]] / 2, (len(copies), count)) for parent in (0, 1))
+
+
+@pytest.mark.parametrize("n_variants", [40, 300])
+def test_chance_does_not_pass_for_kinship(n_variants):
+    assert run_on(random_copies(n_variants, 150))[1] == []
+    dropping = popstruct("filter", "--bfile", "x", "--king-cutoff", 0.0884, "--out", "f", "--quiet")
+    assert "chance could explain" in dropping.stderr
+    assert read_copies("f").shape[1] < 140
+    assert "chance could explain" in popstruct("kinship", "--bfile", "x", "--quiet").stderr
+
+
+def test_close_relatives_are_found_on_a_few_hundred_variants():
+    copies = random_copies(400, 150)
+    copies = np.hstack([copies, copies[:, [2]], children(copies, 1), children(copies[:, 3:], 2)])
+    assert run_on(np.delete(copies, [3, 4], axis=1))[1] == ["s148", "s149", "s151"]
+
+
+@pytest.mark.parametrize("heterozygous", [0, 0.01])
+def test_duplicates_of_inbred_lines_are_set_aside(heterozygous):
+    random = np.random.default_rng(0)
+    lines = 2 * random.binomial(1, random_copies(5000, [100] * 3, fst=0.1) / 2)
+    lines = np.hstack([lines, lines[:, :4]])
+    lines[random.random(lines.shape) < heterozygous] = 1
+    lines[random.random(lines.shape) < 0.01] = -1
+    warnings, projected = run_on(lines)
+    assert projected == ["s300", "s301", "s302", "s303"]
+    assert counts_of("o.summary.tsv") == {"signflip": 2}
+    warning = "far below expectation in 304" if heterozygous else "undefined for 304"
+    assert warning in warnings
+    assert warning in popstruct("kinship", "--bfile", "x", "--min-kinship", 0.1, "--quiet").stderr
+
+
+def test_samples_that_lack_most_calls_are_projected():
+    copies = random_copies(5000, [50] * 3, fst=0.05)
+    copies[:, ::15][np.random.default_rng(0).random((5000, 10)) < 0.9] = -1
+    warnings, projected = run_on(copies)
+    assert projected == [f"s{index}" for index in range(0, 150, 15)]
+    assert "over half of the calls" in warnings
+    held_out = Path("o.eigenval.tsv").read_bytes()
+    assert not run_on(copies, "--mind", 0.5)[1]
+    assert Path("o.eigenval.tsv").read_bytes() == held_out
+    warnings, projected = run_on(copies, "--mind", "off")
+    assert not projected
+    assert "--geno 0.05 drops" in warnings
+
+
+@pytest.mark.parametrize("options", [(), ("--mind", "off")])
+def test_a_sample_without_calls_is_refused(options):
+    copies = random_copies(1000, 60)
+    copies[:, 7] = -1
+    messages = popstruct("run", "--bfile", write_fileset("x", copies), *options, status=1).stderr
+    assert "s7" in messages
+    assert "--mind" in messages
+    assert "haploid" not in messages
+
+
+def test_one_family_is_refused_for_what_it_is():
+    message = refusal("run", "--bfile", write_fileset("x", children(random_copies(4000, 2), 40)))
+    assert "left 1 sample of 40" in message
+    assert "--king-cutoff off" in message
+
+
+def test_an_input_among_the_outputs_is_refused_before_the_work(with_relatives):
+    popstruct("run", "--bfile", "x", "--out", "o")
+    for path in written("o"):
+        messages = popstruct("run", "--bfile", "x", "--exclude", path, "--out", "o", status=1).stderr
+        assert f"{path} is an input" in messages
+        assert "Dropped" not in messages

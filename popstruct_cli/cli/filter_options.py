@@ -36,7 +36,21 @@ def _threshold(help: str, highest: float, metavar: str = "F") -> Any:
     return option(help, metavar, FILTERS, parser=threshold_parser(0, highest))
 
 
+def _off_as_no_limit(text: Any) -> float:
+    limit = threshold_parser(0, 1)(text)
+    return 1 if limit is None else limit
+
+
 Mind = Annotated[float | None, _threshold("Drop samples with a larger share of missing calls.", 1)]
+MindOrProject = Annotated[
+    float | None,
+    option(
+        "Drop samples with a larger share of missing calls. Default: project those that lack over half.",
+        "F",
+        FILTERS,
+        parser=_off_as_no_limit,
+    ),
+]
 Geno = Annotated[float | None, _threshold("Drop variants with a larger share of missing calls.", 1)]
 Maf = Annotated[float | None, _threshold("Drop variants with a lower minor allele frequency.", 0.5)]
 KingCutoff = Annotated[

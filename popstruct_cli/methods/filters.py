@@ -89,6 +89,11 @@ def _filter_by_calls(genotypes: Genotypes, settings: FilterSettings, engine: Eng
         missing, possible = everybody.missing_calls()
         complete = missing <= settings.geno * (1 + EPSILON) * possible
         verdicts[f"missing rate above --geno {settings.geno:g}"] = complete
+        if 2 * complete.sum() < len(complete):
+            engine.journal.warn(
+                f"--geno {settings.geno:g} drops {(~complete).sum():,} of {counted(len(complete), 'variant')}. If some "
+                "samples or a batch lack those calls, drop them with --mind, or project them with `run --fit`"
+            )
     if tally:
         verdicts |= _judge_frequencies(tally, settings, engine)
     # These filters judge each variant by itself, so one count serves all of them.

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from popstruct_cli.core.arrays import Array, Floats
+from popstruct_cli.core.arrays import Array, Floats, Mask
 from popstruct_cli.core.calls import Block, row_bytes
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.engine.passes import Engine, even_spans
@@ -14,6 +14,8 @@ from popstruct_cli.kernels.pair_counts import BOTH, FIRST_ONLY, OPPOSITE, SECOND
 
 CACHED_SAMPLES = 128
 BLOCK_GROUPS = 16
+CHANCE_PAIRS = 0.1
+"""At most so many unrelated pairs of a whole cohort are expected to pass as clear of chance."""
 
 
 def group_bytes(genotypes: Genotypes) -> int:
@@ -54,3 +56,17 @@ def king_robust(counts: NDArray[np.int32]) -> Floats:
     distance = 4.0 * counts[:, OPPOSITE] + counts[:, FIRST_ONLY] + counts[:, SECOND_ONLY]
     fewer = counts[:, BOTH] + np.minimum(counts[:, FIRST_ONLY], counts[:, SECOND_ONLY])
     return 0.5 - np.divide(distance, 4.0 * fewer, out=np.full(len(counts), np.nan), where=fewer > 0)
+
+
+def clear_of_chance(counts: NDArray[np.int32], n_pairs: int) -> Mask:
+    """Which pairs look closer than the luckiest of `n_pairs` unrelated ones would.
+
+    At any allele frequency, unrelated samples are both heterozygous twice as often as they are opposite homozygotes,
+    so the opposite ones are binomial with a chance of 1/3. A geometric series bounds that law's lower tail.
+    """
+    opposite, both = counts[:, OPPOSITE], counts[:, BOTH]
+    total = opposite + both
+    log_factorial = np.append(0, np.log(np.arange(1, total.max(initial=0) + 1)).cumsum())
+    log_ways = log_factorial[total] - log_factorial[opposite] - log_factorial[both]
+    chance_of_count = np.exp(log_ways + both * np.log(2) - total * np.log(3))
+    return chance_of_count * n_pairs < CHANCE_PAIRS * (1 - 2 * opposite / (both + 1))

@@ -5,26 +5,66 @@ import heapq
 import numpy as np
 
 from popstruct_cli.core.arrays import Array, Mask
+from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.genotypes import Genotypes
+from popstruct_cli.core.journal import keep_in_turn
+from popstruct_cli.core.wording import counted
 from popstruct_cli.engine.passes import Engine
-from popstruct_cli.methods.kinship import for_kinship, kinship_pairs
+from popstruct_cli.methods.inbred import identical_lines
+from popstruct_cli.methods.kinship import for_kinship, kinship_pairs, warn_of_homozygous_samples
 
 HIGHEST_KINSHIP = 0.5
 BYTES_PER_LINK = 64
+FEWEST_TO_FIT = 3
 
 
 def drop_relatives(genotypes: Genotypes, cutoff: float, engine: Engine) -> Genotypes:
-    keep = unrelated(genotypes, cutoff, engine)
-    return engine.journal.keep_samples(genotypes, keep, f"kinship with another sample above --king-cutoff {cutoff:g}")
-
-
-def unrelated(genotypes: Genotypes, cutoff: float, engine: Engine) -> Mask:
-    """The samples to keep so that no pair has a kinship above `cutoff`."""
+    """Leave no pair with a kinship above `cutoff`, whatever it rests on."""
     if cutoff >= HIGHEST_KINSHIP:
-        return np.ones(genotypes.n_samples, np.bool_)
+        return genotypes
+    diploid = for_kinship(genotypes, engine)
+    warn_of_homozygous_samples(diploid, engine)
+    keep = _unrelated(diploid, cutoff, engine, link_doubtful=True)
+    return engine.journal.keep_samples(genotypes, keep, _above(cutoff))
+
+
+def set_relatives_aside(genotypes: Genotypes, cutoff: float, engine: Engine) -> tuple[Genotypes, int]:
+    """The samples to fit on, and how many of the others went as duplicates of inbred lines.
+
+    Unlike `drop_relatives`, it leaves the pairs that chance could explain.
+    """
+    if cutoff >= HIGHEST_KINSHIP:
+        return genotypes, 0
+    diploid, n_samples = for_kinship(genotypes, engine), genotypes.n_samples
+    inbred = warn_of_homozygous_samples(diploid, engine)
+    unrelated = _unrelated(diploid, cutoff, engine, link_doubtful=False)
+    distinct = break_links(identical_lines(diploid, inbred & unrelated, engine), n_samples)
+    aside = "; left out of the fit, and projected"
+    reasons = {
+        _above(cutoff) + aside: unrelated,
+        f"near-identical to another inbred sample (--king-cutoff){aside}": distinct,
+    }
+    left = keep_in_turn(genotypes, reasons, engine.journal.keep_samples)
+    if 2 * left.n_samples < n_samples or left.n_samples < min(n_samples, 2):
+        outcome = (
+            f"--king-cutoff {cutoff:g} left {counted(left.n_samples, 'sample')} of {n_samples:,} to fit on, as the "
+            "others are relatives; `--king-cutoff off` keeps them all"
+        )
+        if left.n_samples < FEWEST_TO_FIT:
+            raise PopstructError(outcome)
+        engine.journal.warn(outcome)
+    return left, int((~distinct).sum())
+
+
+def _above(cutoff: float) -> str:
+    return f"kinship with another sample above --king-cutoff {cutoff:g}"
+
+
+def _unrelated(genotypes: Genotypes, cutoff: float, engine: Engine, link_doubtful: bool) -> Mask:
     links, n_links = [np.empty((2, 0), np.int32)], 0
-    for pairs in kinship_pairs(for_kinship(genotypes, engine), engine, cutoff):
-        links.append(np.array([pairs.later, pairs.earlier], np.int32)[:, pairs.kinship > cutoff])
+    for pairs in kinship_pairs(genotypes, engine, cutoff):
+        linked = (pairs.kinship > cutoff) & (link_doubtful | ~pairs.doubtful)
+        links.append(np.array([pairs.later, pairs.earlier], np.int32)[:, linked])
         n_links += links[-1].shape[1]
         engine.resources.require(BYTES_PER_LINK * n_links, f"holding {n_links:,} or more pairs above --king-cutoff")
     return break_links(np.concatenate(links, axis=1), genotypes.n_samples)

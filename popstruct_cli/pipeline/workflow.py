@@ -14,7 +14,8 @@ from popstruct_cli.methods.diagnostics import Diagnostics, diagnose
 from popstruct_cli.methods.filters import FilterSettings, apply_filters
 from popstruct_cli.methods.pca import principal_components, require_room
 from popstruct_cli.methods.pruning import PruneSettings, unlinked_variants
-from popstruct_cli.methods.relatives import unrelated
+from popstruct_cli.methods.relatives import set_relatives_aside
+from popstruct_cli.methods.sparse_samples import sparse_samples
 from popstruct_cli.pipeline.counting import Count, count_pcs
 from popstruct_cli.pipeline.pca import FittedPca, PcaSettings, fit_pca
 
@@ -38,6 +39,10 @@ class Analysis:
     removals: list[Removal]
     """In order, the selection options' included. Relatives are among them, though they are projected."""
     n_relatives: int
+    n_identical: int
+    """Of the relatives, those found as duplicates of inbred lines."""
+    n_sparse: int
+    """Held out for lacking most of their calls."""
     pruning: tuple[Variants, Mask] | None
     """The variants that pruning saw, and which it kept."""
     fitted: FittedPca
@@ -61,16 +66,33 @@ def _leading(counts: dict[str, Count]) -> str | None:
     return next((test for test in BY_TRUST if test in counts), None)
 
 
+def _well_called(genotypes: Genotypes, engine: Engine) -> Mask:
+    if (sparse := sparse_samples(genotypes, engine)).any():
+        engine.journal.warn(
+            f"over half of the calls are missing in {genotypes.samples.described(sparse)}. Such samples have no say "
+            "in the filters or the fit, and are projected; `--mind 0.5` drops them, and `--mind off` fits them"
+        )
+    return ~sparse
+
+
 def analyse(genotypes: Genotypes, settings: WorkflowSettings, engine: Engine, chosen: Mask | None = None) -> Analysis:
-    """Samples outside `chosen` have no say in any step, and are projected along with the relatives."""
-    journal = engine.journal
-    chosen = np.ones(genotypes.n_samples, bool) if chosen is None else chosen
+    """Samples outside `chosen` have no say in any step, and are projected along with the relatives.
+
+    With neither `chosen` nor a limit on samples' missing calls, those that lack most calls are treated so.
+    """
+    journal, n_sparse, n_identical = engine.journal, 0, 0
+    require_room(
+        genotypes if chosen is None else genotypes.take_samples(chosen), engine, settings.pca.pcs, n_variants=0
+    )
+    if chosen is None:
+        chosen = (
+            _well_called(genotypes, engine) if settings.filters.mind is None else np.ones(genotypes.n_samples, bool)
+        )
+        n_sparse = int((~chosen).sum())
     reference = genotypes.take_samples(chosen)
-    require_room(reference, engine, settings.pca.pcs, n_variants=0)
     filtered = reference = apply_filters(reference, settings.filters, engine, settings.seed)
     if (cutoff := settings.king_cutoff) is not None:
-        reason = f"kinship with another sample above --king-cutoff {cutoff:g}; left out of the fit, and projected"
-        reference = journal.keep_samples(reference, unrelated(reference, cutoff, engine), reason)
+        reference, n_identical = set_relatives_aside(reference, cutoff, engine)
     reference, pruning = for_analysis(reference, engine), None
     if settings.pruning:
         kept = unlinked_variants(reference, settings.pruning, engine, settings.filters.nonfounders)
@@ -93,4 +115,15 @@ def analyse(genotypes: Genotypes, settings: WorkflowSettings, engine: Engine, ch
         examined = principal_components(fitted.covariance, retained)
     diagnostics = diagnose(examined, retained, engine, max((each.count for each in counts.values()), default=0))
     n_relatives = filtered.n_samples - reference.n_samples
-    return Analysis(settings, journal.removals, n_relatives, pruning, fitted, counts, diagnostics, journal.warnings)
+    return Analysis(
+        settings,
+        journal.removals,
+        n_relatives,
+        n_identical,
+        n_sparse,
+        pruning,
+        fitted,
+        counts,
+        diagnostics,
+        journal.warnings,
+    )

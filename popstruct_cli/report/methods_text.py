@@ -46,7 +46,7 @@ def size_at_start(analysis: Analysis) -> tuple[int, int]:
 
 
 def _n_outside_fit(analysis: Analysis) -> int:
-    """Those that --fit left out."""
+    """Those that --fit, or their missing calls, left out."""
     return int((~analysis.fitted.chosen).sum()) - analysis.n_relatives
 
 
@@ -69,7 +69,8 @@ def _selection(analysis: Analysis) -> Iterator[str]:
     if chosen:
         yield f"We left out {_joined([counted(count, kind) for kind, count in left_out.items() if count])} beforehand."
     if outside := _n_outside_fit(analysis):
-        yield f"We held {counted(outside, 'sample')} out of the filters and the fit."
+        why = " with more than half of the calls missing" if analysis.n_sparse else ""
+        yield f"We held {counted(outside, 'sample')}{why} out of the filters and the fit."
 
 
 def _preparation(analysis: Analysis) -> Iterator[str]:
@@ -96,10 +97,13 @@ def _preparation(analysis: Analysis) -> Iterator[str]:
         yield f"We removed variants with {_joined(calls, 'or')}."
     if settings.king_cutoff is not None:
         kinship = f"a KING-robust kinship above {settings.king_cutoff:g} (Manichaikul et al. 2010)"
-        if analysis.n_relatives:
-            yield f"We set {counted(analysis.n_relatives, 'sample')} aside so that no remaining pair had {kinship}."
+        kinship += " that chance could not explain"
+        if by_kinship := analysis.n_relatives - analysis.n_identical:
+            yield f"We set {counted(by_kinship, 'sample')} aside so that no remaining pair had {kinship}."
         else:
             yield f"No pair of samples had {kinship}."
+        if analysis.n_identical:
+            yield f"We set {counted(analysis.n_identical, 'inbred sample')} aside as near-identical to others."
     if pruning := settings.pruning:
         step = f", moved {pruning.window.step:,} at a time" if isinstance(pruning.window, CountWindow) else ""
         yield f"Variants were pruned for linkage disequilibrium at r² > {pruning.r2:g} in {pruning.window}{step}."

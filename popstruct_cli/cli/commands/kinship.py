@@ -30,12 +30,13 @@ def command(
     It is about 0.5 for duplicates, 0.25 for first-degree relatives and 0.125 for second-degree ones, and negative
     between populations. To drop relatives, use filter --king-cutoff.
     """
-    from popstruct_cli.methods.kinship import for_kinship, kinship_pairs
+    from popstruct_cli.methods.kinship import for_kinship, kinship_pairs, warn_of_homozygous_samples
     from popstruct_cli.pipeline.kinship_table import KinshipTable
 
     genotypes = for_kinship(source.read(job), job.engine)
     if genotypes.n_samples < 2:
         raise PopstructError("kinship needs at least 2 samples, and there is 1")
+    warn_of_homozygous_samples(genotypes, job.engine)
     table = KinshipTable(genotypes.samples, job.engine)
     batches = kinship_pairs(genotypes, job.engine, min_kinship, job.seed, screen=not no_screen)
     job.write(".kinship.tsv", table.chunks(batches), main=True)

@@ -2,21 +2,22 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
 from popstruct_cli.cli.counting_options import ALL_TESTS, Tests, parse_tests
-from popstruct_cli.cli.filter_options import FilterOptions, Geno, KingCutoff, Maf
+from popstruct_cli.cli.filter_options import FilterOptions, Geno, KingCutoff, Maf, MindOrProject
 from popstruct_cli.cli.job import Job
 from popstruct_cli.cli.options import Alpha, command_with, flag, option
-from popstruct_cli.cli.pca_options import PcaOptions
+from popstruct_cli.cli.pca_options import PROJECTION_FILES, PcaOptions
 from popstruct_cli.cli.prune_options import PRUNING, PruneOptions
 from popstruct_cli.cli.source import Source
 from popstruct_cli.core.choices import DEFAULT_ALPHA, SECOND_DEGREE, TEST_TITLES, Estimator
 from popstruct_cli.core.wording import counted
 
 if TYPE_CHECKING:
-    from popstruct_cli.pipeline.workflow import Analysis
+    from popstruct_cli.pipeline.workflow import Analysis, WorkflowSettings
 
 
 @dataclass(frozen=True)
 class RunFilters(FilterOptions):
+    mind: MindOrProject = None
     geno: Geno = 0.05
     maf: Maf = 0.05
     king_cutoff: KingCutoff = SECOND_DEGREE
@@ -53,6 +54,8 @@ def command(
         alpha,
         job.seed,
     )
+    if job.out is not None:
+        job.outputs.plan(job.out + suffix for suffix in _optional_files(settings, estimator, not no_report))
     genotypes = source.read(job)
     analysis = analyse(genotypes, settings, job.engine, pca.chosen(job, genotypes.samples))
     job.note_used(analysis.fitted.pca.data.genotypes)
@@ -74,13 +77,27 @@ def command(
     job.answer = _answer(analysis)
 
 
+def _optional_files(settings: "WorkflowSettings", estimator: Estimator, report: bool) -> list[str]:
+    may_project = settings.king_cutoff is not None or settings.filters.mind is None
+    return [
+        *(_test_file(test, estimator) for test in settings.tests),
+        *[".diagnostics.tsv"] * bool(settings.tests),
+        *[".prune.in", ".prune.out"] * bool(settings.pruning),
+        *PROJECTION_FILES * may_project,
+        *[".report.html"] * report,
+    ]
+
+
+def _test_file(test: str, estimator: Estimator) -> str:
+    return ".twtest.tsv" if test == f"tw_{estimator}" else f".{test.replace('tw_', 'twtest.')}.tsv"
+
+
 def _write_tables(job: Job, analysis: "Analysis", estimator: Estimator) -> None:
     from popstruct_cli.formats.removed import removed_chunks
 
     job.write(".removed.tsv", removed_chunks(analysis.removals))
     for test, result in analysis.counts.items():
-        name = "twtest" if test == f"tw_{estimator}" else test.replace("tw_", "twtest.")
-        job.write_table(f".{name}.tsv", result.table())
+        job.write_table(_test_file(test, estimator), result.table())
     if analysis.counts:
         job.write_table(".diagnostics.tsv", analysis.diagnostics.table())
 
