@@ -15,6 +15,7 @@ from popstruct_cli.methods.filters import FilterSettings, apply_filters
 from popstruct_cli.methods.pca import principal_components, require_room
 from popstruct_cli.methods.pruning import PruneSettings, unlinked_variants
 from popstruct_cli.methods.relatives import set_relatives_aside
+from popstruct_cli.methods.signflip import SignFlipTest
 from popstruct_cli.methods.sparse_samples import sparse_samples
 from popstruct_cli.pipeline.counting import Count, count_pcs
 from popstruct_cli.pipeline.pca import FittedPca, PcaSettings, fit_pca
@@ -108,7 +109,8 @@ def analyse(genotypes: Genotypes, settings: WorkflowSettings, engine: Engine, ch
     map_last = sorted(settings.tests, key=lambda test: test == "map")  # MAP frees the basis that the others reuse
     found = {test: count_pcs(test, fitted.covariance, settings.alpha) for test in map_last}
     counts = {test: found[test] for test in settings.tests}
-    retained = counts[leading].count if (leading := _leading(counts)) else 0
+    leading = counts.get(_leading(counts) or "")
+    retained = leading.last if isinstance(leading, SignFlipTest) else leading.count if leading else 0
     examined = fitted.pca
     if retained > len(examined.spectrum) and not fitted.balanced:
         journal.warn(f"{retained} PCs are retained and {len(examined.spectrum)} written; --pcs {retained} writes all")
