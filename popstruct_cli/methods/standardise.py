@@ -16,6 +16,7 @@ from popstruct_cli.kernels.calls import decode
 from popstruct_cli.kernels.products import PackedMatrix, padded_width, to_panels
 from popstruct_cli.methods.chromosomes import for_analysis
 from popstruct_cli.methods.counts import VariantCounts, count_samples, count_variants
+from popstruct_cli.methods.uncalled import refuse_uncalled
 
 HEAVY_MISSINGNESS = 0.1
 PRODUCT_BLOCK_VARIANTS = 2048
@@ -162,12 +163,9 @@ def standardise(genotypes: Genotypes, engine: Engine, scale: Scale = "patterson"
 
 
 def _check_samples(genotypes: Genotypes, engine: Engine) -> None:
+    refuse_uncalled(genotypes, engine)
     named = genotypes.samples.described
     missing = count_samples(genotypes, engine, MISSING) / genotypes.n_variants
-    if (missing == 1).any():
-        raise PopstructError(
-            f"every call is missing in {named(missing == 1)}; `popstruct filter --mind 0.99` drops such"
-        )
     if (heavy := missing > HEAVY_MISSINGNESS).any():
         rates = span_text(f"{missing[heavy].min():.0%}", f"{missing.max():.0%}")
         engine.journal.warn(
