@@ -1,5 +1,6 @@
 """Limits, signals, full disks and crowds: what shared machines do to a run."""
 
+import errno
 import os
 import pty
 import resource
@@ -18,6 +19,7 @@ import pytest
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.engine import limits
 from popstruct_cli.engine.resources import Resources
+from popstruct_cli.formats.outputs import Outputs
 from tests.support import COHORT, PROGRAM, popstruct, read_table, refusal, shell
 
 GIB = 2**30
@@ -198,3 +200,19 @@ def test_closed_streams_and_numbers_that_are_none():
     assert shell(f"popstruct pca --bfile {COHORT} 2>&-").stdout == popstruct("pca", "--bfile", COHORT).stdout
     assert "standard output is closed" in shell(f"popstruct pca --bfile {COHORT} >&-", status=1).stderr
     assert "--block-cm nan is not a finite" in refusal("fst", "--bfile", COHORT, "--block-cm", "nan", status=2)
+
+
+def test_a_failure_among_the_renames_puts_earlier_results_back(earlier, monkeypatch):
+    outputs, rename = Outputs(), os.rename
+    for name in "o.bed", "new", "o.bim":
+        outputs.write(name, [b"later"])
+
+    def failing(source, target):
+        if target == "o.bim" and Path(source).read_bytes() == b"later":
+            raise OSError(errno.EDQUOT, "Disk quota exceeded")
+        rename(source, target)
+
+    monkeypatch.setattr(os, "rename", failing)
+    with pytest.raises(PopstructError, match=r"o\.bim: Disk quota"):
+        outputs.publish()
+    outputs.discard()

@@ -4,7 +4,7 @@ import os
 import secrets
 import signal
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import IO
 
 from popstruct_cli.core.errors import PopstructError
@@ -61,12 +61,22 @@ class Outputs:
                 file.close()
 
     def publish(self) -> None:
-        # A signal between two renames would leave a new .bed beside an old .bim.
+        """Move all earlier files aside and only then the new ones in, so that the two are never seen together."""
         handlers = {number: signal.signal(number, signal.SIG_IGN) for number in STOP_SIGNALS}
+        earlier = {path: self._temporary_name(path) for path in self._staged if os.path.lexists(path)}
         try:
-            for path, temporary in self._staged.items():
-                with _naming(path):
-                    os.replace(temporary, path)
+            with ExitStack() as undo:
+                for path, aside in earlier.items():
+                    with _naming(path):
+                        os.rename(path, aside)
+                    undo.callback(os.rename, aside, path)
+                for path, temporary in self._staged.items():
+                    with _naming(path):
+                        os.rename(temporary, path)
+                    undo.callback(os.rename, path, temporary)
+                undo.pop_all()
+            for aside in earlier.values():
+                os.unlink(aside)
         finally:
             for number, handler in handlers.items():
                 signal.signal(number, handler)

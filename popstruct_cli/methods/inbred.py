@@ -20,9 +20,9 @@ FEWEST_EXPECTED = 40
 TILE = 256
 
 
-def draw_variants(genotypes: Genotypes) -> Genotypes:
+def draw_variants(genotypes: Genotypes, most: int = DRAWN_VARIANTS) -> Genotypes:
     """Enough to judge a sample's rates by. At random, since a stride could fall in step with a pattern in the file."""
-    size = min(DRAWN_VARIANTS, genotypes.n_variants)
+    size = min(most, genotypes.n_variants)
     drawn = np.random.default_rng(ANALYSIS_SEED).choice(genotypes.n_variants, size, replace=False)
     return genotypes.take_variants(np.sort(drawn))
 

@@ -115,7 +115,14 @@ class Krylov:
         image, triangle = np.linalg.qr(image)
         # The second round mends what cancellation lost, and fills in a block that the image does not span.
         image -= basis.T @ (basis @ image)
-        image, correction = np.linalg.qr(image)
+        overlaps = image.T @ image
+        if (
+            np.abs(overlaps - np.eye(BLOCK)).max() < 0.5 / BLOCK
+        ):  # as nearly always: then Cholesky is as good, and quicker
+            correction = np.linalg.cholesky(overlaps, upper=True)
+            image = image @ np.linalg.inv(correction)
+        else:
+            image, correction = np.linalg.qr(image)
         self.basis[known : known + BLOCK] = image.T
         self.projected = np.pad(self.projected, (0, BLOCK))
         self.projected[:, -BLOCK:] = np.vstack([overlap, correction @ triangle])

@@ -9,12 +9,12 @@ from popstruct_cli.methods.inbred import draw_variants
 from popstruct_cli.methods.ploidy import missing_by_sample
 
 SUSPECT_SHARE = 0.4
-"""Of the drawn variants: over 12 standard errors below one half."""
+"""Of the drawn variants: over 6 standard errors below one half."""
 
 
 def sparse_samples(genotypes: Genotypes, engine: Engine) -> Mask:
     """Those with over half of their calls missing. If that is most samples, the variants are at fault: then none."""
-    drawn = draw_variants(genotypes)
+    drawn = draw_variants(genotypes, 1024)
     sparse = count_samples(drawn, engine.quiet()) > SUSPECT_SHARE * drawn.n_variants
     if sparse.any():
         suspects = genotypes.take_samples(sparse)

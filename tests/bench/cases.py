@@ -47,8 +47,8 @@ SCORE = (
     "no-mean-imputation variance-standardize --score-col-nums 6-15"
 )
 TREES = (
-    "python -c 'import msprime; d = msprime.Demography.isolated_model([.5] * 3); "
-    "d.add_population_split(.1, [0, 1], 2); "
+    "python -c 'import msprime; d = msprime.Demography.isolated_model([.5, .5]); "
+    "d.add_mass_migration(.1, source=1, dest=0, proportion=1); "
     "sum(1 for _ in msprime.sim_ancestry({{0: 100, 1: 100}}, demography=d, num_replicates=10000))'"
 )
 AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2,+popcnt,+lzcnt,+f16c"}

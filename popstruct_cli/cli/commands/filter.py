@@ -21,6 +21,6 @@ def command(job: Job, source: Source, filters: FilterOptions) -> None:
         from popstruct_cli.methods.relatives import drop_relatives
 
         genotypes = drop_relatives(genotypes, filters.king_cutoff, job.engine)
-    job.write(".removed.tsv", removed_chunks(job.engine.journal.removals))
+    job.write(".removed.tsv", removed_chunks(job.engine))
     job.write_genotypes(genotypes)
     job.answer = f"Kept {genotypes.shape_text}"

@@ -95,7 +95,7 @@ def _test_file(test: str, estimator: Estimator) -> str:
 def _write_tables(job: Job, analysis: "Analysis", estimator: Estimator) -> None:
     from popstruct_cli.formats.removed import removed_chunks
 
-    job.write(".removed.tsv", removed_chunks(analysis.removals))
+    job.write(".removed.tsv", removed_chunks(job.engine))
     for test, result in analysis.counts.items():
         job.write_table(_test_file(test, estimator), result.table())
     if analysis.counts:
