@@ -17,6 +17,7 @@ from popstruct_cli import __version__
 from popstruct_cli.core.errors import PopstructError, UsageError
 from popstruct_cli.core.journal import Journal
 from popstruct_cli.core.wording import counted
+from popstruct_cli.engine.resources import reuse_freed_blocks
 
 MOST_ITEMS_IN_BATCH = 16
 WORKER_BYTES_PER_THREAD = 2**30
@@ -83,6 +84,7 @@ class Cluster:
 
 
 def _run(task: bytes, items: bytes) -> list[Any]:
+    reuse_freed_blocks()
     return list(map(pickle.loads(task), pickle.loads(items)))
 
 

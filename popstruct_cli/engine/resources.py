@@ -1,6 +1,8 @@
 """How many threads and how much memory this process takes. Free of NumPy, which must load after the caps are set."""
 
+import ctypes
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 
 import psutil
@@ -21,6 +23,14 @@ THREAD_ADDRESS_SPACE = 250 * MEBIBYTE
 """Stacks, a malloc arena and BLAS buffers: mapped, so ulimit -v counts them, but hardly used."""
 HELPERS_PER_THREAD = 3
 """One of ours, and one each in the BLAS of NumPy and of SciPy."""
+
+
+def reuse_freed_blocks() -> None:
+    """For work of many passes. glibc may otherwise hand each block back to the system, and fault it in again."""
+    trim_threshold, mmap_threshold = -1, -3
+    with suppress(AttributeError):  # another C library
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 * MEBIBYTE)
+        ctypes.CDLL(None).mallopt(trim_threshold, 64 * MEBIBYTE)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import numpy as np
 from popstruct_cli.core.arrays import Floats
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.engine.passes import Engine
+from popstruct_cli.engine.resources import reuse_freed_blocks
 from popstruct_cli.methods.covariance import Covariance, Eigenpairs, fix_signs
 from popstruct_cli.methods.krylov import BLOCK, Krylov, Ritz, capacity_for, streamed_tolerance
 from popstruct_cli.methods.standardise import Standardised
@@ -33,6 +34,7 @@ class StreamedCovariance(Covariance):
         self, data: Standardised, engine: Engine, seed: int, exact: bool = False, scale: Floats | None = None
     ) -> None:
         super().__init__(data, engine, seed)
+        reuse_freed_blocks()
         self.exact, self.scale = exact, scale
         self._krylov: Krylov | None = None
         self._found: tuple[Eigenpairs, int] | None = None

@@ -40,6 +40,7 @@ def run(script: str, folder: str, environment: dict[str, str]) -> tuple[float, f
 
 def measure(script: str, folder: str, environment: dict[str, str]) -> tuple[float, float]:
     """The median of several runs if they are short."""
+    os.sync()  # or the writing of earlier outputs would be timed too
     runs = [run(script, folder, environment)]
     while sum(seconds for seconds, _ in runs) < REPEAT_FOR_SECONDS and len(runs) < MOST_REPEATS:
         runs.append(run(script, folder, environment))

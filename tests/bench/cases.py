@@ -149,6 +149,8 @@ CASES = [
     Case("kinship, AVX2", "10k × 50k", KINSHIP, KING_PEER, environment=AVX2),
     Case("large pca, 1 Dask worker", "20k × 50k", PCA, threads=1, workers=1),
     Case("large pca, 2 Dask workers", "20k × 50k", PCA, threads=1, workers=2),
+    Case("exact pca, 1 Dask worker", "2.5k × 600k", PCA, threads=1, workers=1, warm_up=False),
+    Case("exact pca, 2 Dask workers", "2.5k × 600k", PCA, threads=1, workers=2, warm_up=False),
     Case("large pca under 1G", "20k × 50k", f"{PCA} --memory 1G"),
     Case("biobank pca under 1G", "200k × 50k", f"{PCA} --memory 1G", warm_up=False),
 ]
