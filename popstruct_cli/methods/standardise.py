@@ -54,17 +54,9 @@ class Standardised:
         return self.genotypes.n_samples, self.genotypes.n_variants
 
     @property
-    def levels(self) -> Floats:
-        """Shape (variants, 4): the z of each two-bit code."""
-        return self.block_levels[:]
-
-    @property
     def block_levels(self) -> Floats | Levels:
         """What the passes index by span. A subclass with other values overrides this."""
         return Levels(self.mean, self.divisor)
-
-    def pass_bytes(self, engine: Engine) -> int:
-        return least_pass_bytes(self.genotypes, engine)
 
     def spans(self, engine: Engine, n_columns: int = 0) -> list[slice]:
         """Blocks that suit PackedMatrix."""
@@ -92,7 +84,7 @@ class Standardised:
 
     def gram_diagonal(self, engine: Engine) -> Floats:
         ones = np.ones((self.shape[1], 1), np.float32)
-        return self.times(ones, engine, "Measuring samples", self.levels**2)[:, 0] / self.shape[1]
+        return self.times(ones, engine, "Measuring samples", self.block_levels[:] ** 2)[:, 0] / self.shape[1]
 
     def gram(self, engine: Engine, double: bool = False) -> Floats:
         """K itself: good to about 1e-7 of its largest eigenvalue, or to 1e-15 with the slower `double`."""

@@ -12,7 +12,7 @@ from popstruct_cli.engine.passes import Engine
 from popstruct_cli.engine.resources import reuse_freed_blocks
 from popstruct_cli.methods.covariance import Covariance, Eigenpairs, fix_signs
 from popstruct_cli.methods.krylov import BLOCK, Krylov, Ritz, capacity_for, streamed_tolerance
-from popstruct_cli.methods.standardise import Standardised
+from popstruct_cli.methods.standardise import Standardised, least_pass_bytes
 
 FEWEST_SAMPLES = 256
 """With fewer, the solver's basis would be as large as the matrix."""
@@ -139,7 +139,7 @@ class StreamedCovariance(Covariance):
 
     def _free_bytes(self) -> int:
         held = self._krylov.basis.nbytes if self._krylov else 0
-        return self.engine.resources.free() + held - self.data.pass_bytes(self.engine)
+        return self.engine.resources.free() + held - least_pass_bytes(self.data.genotypes, self.engine)
 
     def _capacity(self, count: int) -> int:
         if capacity_for(count, FEWEST_SPARE_BLOCKS) > self.size:
