@@ -29,9 +29,10 @@ def row_word(row: Bytes, start: int) -> int:
     """Like `load_word`, with zeros past the end of the row."""
     if start + 8 <= len(row):
         return load_word(row, start)
-    word = 0
-    for index in range(start, len(row)):
-        word |= np.int64(row[index]) << 8 * (index - start)
+    word, index = 0, len(row)
+    while index > start:  # in a form that LLVM does not vectorise: there are seven rounds at most
+        index -= 1
+        word = word << 8 | np.int64(row[index])
     return word
 
 

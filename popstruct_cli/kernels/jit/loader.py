@@ -3,13 +3,15 @@
 Importing numba and loading one function from its own cache takes longer than most whole commands. So the machine code
 is cached by itself, loaded with llvmlite and called through ctypes, which also releases the GIL.
 
-The price is that a kernel has no runtime: it cannot allocate an array (pass scratch space in), assign to a slice or
-use numba's random numbers. It takes C-contiguous arrays, integers and floats, and returns an integer or nothing.
+The price is that a kernel has no runtime: it cannot allocate an array (pass scratch space in), assign to a slice,
+define a function, or use NumPy's functions on more than single numbers. It takes C-contiguous arrays, integers and
+floats, and returns an integer or nothing.
 Code in `kernels.parse` reads users' bytes, so it checks its indices. With NUMBA_BOUNDSCHECK=1 all code does.
 """
 
 import ctypes
 import functools
+import gc
 import hashlib
 import importlib.util
 import inspect
@@ -131,7 +133,7 @@ def _toolchain() -> bytes:
 
     numba = importlib.util.find_spec("numba")
     assert numba and numba.origin
-    files = [Path(__file__).with_name(name) for name in ("compiler.py", "simd_lowering.py")]
+    files = [Path(__file__).with_name(name) for name in ("compiler.py", "numba_target.py", "simd_lowering.py")]
     files += [Path(numba.origin).with_name("_version.py"), *filter(Path.exists, [Path(".numba_config.yaml")])]
     settings = sorted(each for each in os.environ.items() if each[0][:6] == "NUMBA_" and each[0] not in NOT_IN_THE_CODE)
     versions = sys.version_info[:2], np.__version__, llvmlite.__version__
@@ -148,19 +150,26 @@ def _cache_name(function: Callable[..., Any], signature: Signature) -> str:
     return f"{function.__name__}-{digest.hexdigest()[:32]}"
 
 
+def _compile(function: Callable[..., Any], signature: Signature) -> bytes:
+    os.environ["NUMBA_DISABLE_JIT"] = "0"  # kernels use vectors, which have no meaning in the interpreter
+    from popstruct_cli.kernels.jit import compiler
+
+    while _helpers:
+        compiler.add_helper(*_helpers.pop())
+    gc.disable()  # collecting while numba's graphs grow would take a tenth of the time
+    try:
+        return compiler.compile_kernel(function, _is_checked(function), signature, ENTRY_SYMBOL, target_machine())
+    finally:
+        gc.enable()
+
+
 def _load(function: Callable[..., Any], signature: Signature) -> Any:
     import llvmlite.binding as llvm
 
     name = _cache_name(function, signature)
     code = code_cache.fetch(name)
     if code is None:
-        os.environ["NUMBA_DISABLE_JIT"] = "0"  # kernels use vectors, which have no meaning in the interpreter
-        from popstruct_cli.kernels.jit import compiler
-
-        while _helpers:
-            compiler.add_helper(*_helpers.pop())
-        code = compiler.compile_kernel(function, _is_checked(function), signature, ENTRY_SYMBOL, target_machine())
-        code_cache.store(name, code)
+        code_cache.store(name, code := _compile(function, signature))
     linker = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
     linker.add_object_file(llvm.ObjectFileRef.from_data(code))
     linker.finalize_object()
