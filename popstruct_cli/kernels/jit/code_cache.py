@@ -1,4 +1,4 @@
-"""Compiled kernels on disk. Safe with a read-only home, on network file systems and with many jobs at once."""
+"""Compiled code on disk. Safe with a read-only home, on network file systems and with many jobs at once."""
 
 import functools
 import os
