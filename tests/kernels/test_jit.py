@@ -78,3 +78,10 @@ app.main()
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 1
     assert done.stderr.startswith("popstruct: error: an index was out of bounds") and done.stderr.count("\n") == 1
+
+
+def test_a_kernel_refuses_a_strided_array_even_after_a_contiguous_one():
+    packed = np.full((4, 2), 255, np.uint8)
+    assert calls.count_codes(Block(packed, np.int32(8), 0))[:, 3].tolist() == [8] * 4
+    with pytest.raises(ValueError, match="C-contiguous"):
+        calls.count_codes(Block(packed[::2], np.int32(8), 0))

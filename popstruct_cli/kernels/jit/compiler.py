@@ -1,33 +1,40 @@
 """Turns a kernel into self-contained machine code. Imported only when the cache has none."""
 
 import ctypes
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import llvmlite.binding as llvm
 import numba
 import numpy as np
 from llvmlite import ir
+from numba.core import cgutils
 from numba.extending import register_jitable
 from numba.np.arrayobj import populate_array
 
 from popstruct_cli.kernels.jit import numba_target, simd_lowering  # noqa: F401  (it teaches numba the vector type)
+from popstruct_cli.kernels.jit.machine import ENTRY_SYMBOL, FAILED, Signature, target_machine
+
+BYTE, INT64 = ir.IntType(8), ir.IntType(64)
+NDARRAY = ir.LiteralStructType(
+    [ir.ArrayType(BYTE, object.__basicsize__), BYTE.as_pointer(), ir.IntType(32), INT64.as_pointer()]
+)
+"""How a PyArrayObject starts, in NumPy's stable ABI: Python's header, the data, the number of axes and the shape."""
 
 
 def add_helper(function: Callable[..., Any], checked: bool) -> None:
     register_jitable(boundscheck=checked)(function)
 
 
-def compile_kernel(
-    function: Callable[..., Any], checked: bool, signature: Sequence[tuple[str, int]], symbol: str, machine: Any
-) -> bytes:
-    """An object file whose one symbol takes each array as a pointer followed by its shape."""
+def compile_kernel(function: Callable[..., Any], checked: bool, signature: Signature) -> bytes:
+    """An object file whose one symbol takes NumPy's arrays as they are, which spares each call their unpacking."""
+    machine = target_machine()
     lowered = numba_target.lower(function, checked, tuple(_numba_type(*argument) for argument in signature))
-    module = llvm.parse_assembly(str(_entry(lowered, symbol)))
+    module = llvm.parse_assembly(str(_entry(lowered)))
     for part in lowered.library.modules({}).values():
         module.link_in(part, preserve=True)
     for defined in *module.functions, *module.global_variables:
-        if not defined.is_declaration and defined.name != symbol:
+        if not defined.is_declaration and defined.name != ENTRY_SYMBOL:
             defined.linkage = "internal"
     _optimise(module, machine)
 
@@ -50,35 +57,34 @@ def _optimise(module: Any, machine: Any) -> None:
     builder.getModulePassManager().run(module, builder)
 
 
-def _entry(lowered: Any, symbol: str) -> ir.Module:
-    """A function in numba's calling convention that builds the arrays and calls the kernel."""
+def _entry(lowered: Any) -> ir.Module:
     context, kernel = lowered.target_context, lowered.fndesc
-    flat: list[Any] = []
-    for kind in kernel.argtypes:
-        is_array = isinstance(kind, numba.types.Array)
-        flat += [numba.types.CPointer(kind.dtype)] + [numba.int64] * kind.ndim if is_array else [kind]
-    module = context.create_module(symbol)
-    entry = ir.Function(module, context.call_conv.get_function_type(numba.int64, flat), symbol)
-    builder = ir.IRBuilder(entry.append_basic_block())
-    given = iter(context.call_conv.get_arguments(entry))
-    arguments = [
-        _array(context, builder, kind, given) if isinstance(kind, numba.types.Array) else next(given)
-        for kind in kernel.argtypes
+    is_array = [isinstance(kind, numba.types.Array) for kind in kernel.argtypes]
+    types = [
+        NDARRAY.as_pointer() if array else context.get_value_type(kind)
+        for kind, array in zip(kernel.argtypes, is_array, strict=True)
     ]
-    result = context.call_internal(builder, kernel, lowered.signature, arguments)
-    if kernel.restype == numba.types.none:
-        result = context.get_constant(numba.int64, 0)
-    else:
-        result = context.cast(builder, result, kernel.restype, numba.int64)
-    context.call_conv.return_value(builder, result)
+    module = context.create_module(ENTRY_SYMBOL)
+    entry = ir.Function(module, ir.FunctionType(INT64, types), ENTRY_SYMBOL)
+    builder = ir.IRBuilder(entry.append_basic_block())
+    arguments = [
+        _array(context, builder, kind, given) if array else given
+        for kind, array, given in zip(kernel.argtypes, is_array, entry.args, strict=True)
+    ]
+    status, result = context.call_internal_no_propagate(builder, kernel, lowered.signature, arguments)
+    returns = kernel.restype != numba.types.none
+    result = context.cast(builder, result, kernel.restype, numba.int64) if returns else INT64(0)
+    builder.ret(builder.select(status.is_error, INT64(FAILED), result))
     return module
 
 
-def _array(context: Any, builder: Any, kind: Any, given: Iterator[Any]) -> Any:
-    pointer, *extents = (next(given) for _ in range(1 + kind.ndim))
-    strides = [context.get_constant(numba.int64, context.get_abi_sizeof(context.get_data_type(kind.dtype)))]
+def _array(context: Any, builder: Any, kind: Any, ndarray: Any) -> Any:
+    """numba's view of NumPy's array."""
+    _, data, _, shape = cgutils.unpack_tuple(builder, builder.load(ndarray), 4)
+    extents = [builder.load(builder.gep(shape, [INT64(axis)])) for axis in range(kind.ndim)]
+    strides = [INT64(context.get_abi_sizeof(context.get_data_type(kind.dtype)))]
     for extent in reversed(extents[1:]):
         strides.insert(0, builder.mul(strides[0], extent))
     array = context.make_array(kind)(context, builder)
-    populate_array(array, pointer, extents, strides, itemsize=strides[-1], meminfo=None)
+    populate_array(array, builder.bitcast(data, array.data.type), extents, strides, strides[-1], meminfo=None)
     return array._getvalue()

@@ -28,12 +28,9 @@ import numpy as np
 
 from popstruct_cli.core.errors import KernelError
 from popstruct_cli.kernels.jit import code_cache
+from popstruct_cli.kernels.jit.machine import ENTRY_SYMBOL, FAILED, Signature, target_cpu, target_machine
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Signature = tuple[tuple[str, int], ...]
-"""The dtype and number of dimensions of each argument; a scalar has none."""
-
-ENTRY_SYMBOL = "popstruct_kernel"
 NOT_IN_THE_CODE = "NUMBA_DISABLE_JIT", "NUMBA_NUM_THREADS", "NUMBA_CACHE_DIR"
 _helpers: list[tuple[Callable[..., Any], bool]] = []
 _loading = threading.Lock()
@@ -57,59 +54,35 @@ def unchecked_helper(function: Function) -> Function:
 
 def kernel(function: Function) -> Function:
     """Compile `function` for the argument types that it is called with."""
-    loaded: dict[Signature, Any] = {}
+    loaded: dict[tuple[Any, ...], Any] = {}
 
     @functools.wraps(function)
     def call(*arguments: Any) -> int:
-        signature, flat = _flatten(arguments)
-        if signature not in loaded:
+        kinds = (
+            *[(a.dtype, a.ndim, a.flags.c_contiguous) if isinstance(a, np.ndarray) else type(a) for a in arguments],
+        )
+        if (entry := loaded.get(kinds)) is None:
             with _loading:
-                if signature not in loaded:
-                    loaded[signature] = _load(function, signature)
-        # numba's calling convention: a slot for the result, one for an exception, and a status in return.
-        result, exception = ctypes.c_int64(), ctypes.c_void_p()
-        if loaded[signature](ctypes.byref(result), ctypes.byref(exception), *flat):
+                entry = loaded[kinds] = _load(function, tuple(map(_described, arguments)))
+        if (result := entry(*arguments)) == FAILED:
             raise KernelError(f"an index was out of bounds in the kernel {function.__name__}")
-        return result.value
+        return result
 
     return cast(Function, call)
 
 
-def _flatten(arguments: tuple[Any, ...]) -> tuple[Signature, list[Any]]:
-    signature: list[tuple[str, int]] = []
-    flat: list[Any] = []
-    for argument in arguments:
-        if isinstance(argument, np.ndarray):
-            if not (argument.flags.c_contiguous and argument.ndim):
-                raise ValueError("kernels take C-contiguous arrays of one or more dimensions")
-            signature.append((argument.dtype.str, argument.ndim))
-            flat += [ctypes.c_void_p(argument.ctypes.data), *map(ctypes.c_int64, argument.shape)]
-        elif isinstance(argument, float | np.floating):
-            signature.append(("float64", 0))
-            flat.append(ctypes.c_double(float(argument)))
-        else:
-            signature.append(("int64", 0))
-            flat.append(ctypes.c_int64(int(argument)))
-    return tuple(signature), flat
+def _described(argument: Any) -> tuple[str, int]:
+    if not isinstance(argument, np.ndarray):
+        return "float64" if isinstance(argument, float | np.floating) else "int64", 0
+    if not (argument.flags.c_contiguous and argument.ndim):
+        raise ValueError("kernels take C-contiguous arrays of one or more dimensions")
+    return argument.dtype.str, argument.ndim
 
 
-@functools.cache
-def target_cpu() -> tuple[str, str]:
-    """The processor name and features to compile for, chosen as numba chooses them."""
-    import llvmlite.binding as llvm
-
-    name = os.environ.get("NUMBA_CPU_NAME") or llvm.get_host_cpu_name()
-    features = os.environ.get("NUMBA_CPU_FEATURES", "" if name == "generic" else None)
-    return name, llvm.get_host_cpu_features().flatten() if features is None else features
-
-
-def target_machine() -> Any:
-    import llvmlite.binding as llvm
-
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    name, features = target_cpu()
-    return llvm.Target.from_default_triple().create_target_machine(name, features, opt=3, jit=True)
+class _Integer(ctypes.c_int64):
+    @classmethod
+    def from_param(cls, value: Any) -> Any:
+        return ctypes.c_int64(int(value))  # NumPy's booleans are no integers to ctypes
 
 
 def _ingredients(module: ModuleType, found: dict[str, bytes]) -> dict[str, bytes]:
@@ -133,7 +106,9 @@ def _toolchain() -> bytes:
 
     numba = importlib.util.find_spec("numba")
     assert numba and numba.origin
-    files = [Path(__file__).with_name(name) for name in ("compiler.py", "numba_target.py", "simd_lowering.py")]
+    files = [
+        Path(__file__).with_name(name) for name in ("compiler.py", "machine.py", "numba_target.py", "simd_lowering.py")
+    ]
     files += [Path(numba.origin).with_name("_version.py"), *filter(Path.exists, [Path(".numba_config.yaml")])]
     settings = sorted(each for each in os.environ.items() if each[0][:6] == "NUMBA_" and each[0] not in NOT_IN_THE_CODE)
     versions = sys.version_info[:2], np.__version__, llvmlite.__version__
@@ -158,11 +133,12 @@ def _compile(function: Callable[..., Any], signature: Signature) -> bytes:
         compiler.add_helper(*_helpers.pop())
     gc.disable()  # collecting while numba's graphs grow would take a tenth of the time
     try:
-        return compiler.compile_kernel(function, _is_checked(function), signature, ENTRY_SYMBOL, target_machine())
+        return compiler.compile_kernel(function, _is_checked(function), signature)
     finally:
         gc.enable()
 
 
+@functools.cache
 def _load(function: Callable[..., Any], signature: Signature) -> Any:
     import llvmlite.binding as llvm
 
@@ -173,6 +149,9 @@ def _load(function: Callable[..., Any], signature: Signature) -> Any:
     linker = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
     linker.add_object_file(llvm.ObjectFileRef.from_data(code))
     linker.finalize_object()
-    entry: Any = ctypes.CFUNCTYPE(ctypes.c_int32)(linker.get_function_address(ENTRY_SYMBOL))
+    types = [
+        ctypes.py_object if ndim else _Integer if dtype == "int64" else ctypes.c_double for dtype, ndim in signature
+    ]
+    entry: Any = ctypes.CFUNCTYPE(ctypes.c_int64, *types)(linker.get_function_address(ENTRY_SYMBOL))
     entry.owners = linker, code  # the machine code lives only as long as these do
     return entry
