@@ -1,9 +1,10 @@
 """Rows of packed calls, read from a file or a spooled stream as they are needed."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
@@ -78,16 +79,24 @@ def head_of(store: ByteStore, count: int) -> bytes:
     return store.read_at(0, min(count, store.size)).tobytes()
 
 
+@contextmanager
+def _filling(store: ByteStore) -> Iterator[Callable[[int, Bytes], None]]:
+    """A function that fills a row from an offset. For many reads, since it opens a file only once."""
+    if isinstance(store, FileBytes):
+        with store.opened() as descriptor:
+            yield lambda offset, row: _fill(descriptor, store.name, offset, row.data)
+    else:
+        yield lambda offset, row: np.copyto(row, store.read_at(offset, len(row)))
+
+
 def read_pieces(store: ByteStore, offset: int, stride: int, width: int, count: int) -> Bytes:
     """Shape (count, width): pieces that start `stride` bytes apart."""
     if stride == width:
         return store.read_at(offset, count * width).reshape(count, width)
-    if not isinstance(store, FileBytes):
-        return np.array([store.read_at(offset + index * stride, width) for index in range(count)])
     pieces = np.empty((count, width), np.uint8)
-    with store.opened() as descriptor:
+    with _filling(store) as fill:
         for index, piece in enumerate(pieces):
-            _fill(descriptor, store.name, offset + index * stride, piece.data)
+            fill(offset + index * stride, piece)
     return pieces
 
 
@@ -99,13 +108,19 @@ def read_rows(store: ByteStore, offset: int, width: int, rows: Indices) -> Bytes
     ascending = rows[order]
     apart = (np.diff(ascending) * width > GAP_BYTES) | (np.diff(ascending * width // READ_BYTES) > 0)
     gathered, in_order = np.empty((len(rows), width), np.uint8), (ascending == rows).all()
-    for places in np.split(order, np.flatnonzero(apart) + 1) if len(rows) else ():
-        first, last = int(rows[places[0]]), int(rows[places[-1]])
-        stretch = store.read_at(offset + first * width, (last + 1 - first) * width).reshape(-1, width)
-        if in_order:  # saves a copy, if NumPy is also spared its check of the indices
-            stretch.take(rows[places] - first, axis=0, out=gathered[places[0] : places[-1] + 1], mode="clip")
-        else:
-            gathered[places] = stretch.take(rows[places] - first, axis=0)
+    cuts, offsets = [0, *(np.flatnonzero(apart) + 1).tolist(), len(rows)], (offset + ascending * width).tolist()
+    with _filling(store) as fill:
+        for start, stop in pairwise(cuts) if len(rows) else ():
+            if stop == start + 1:
+                fill(offsets[start], gathered[order[start]])
+                continue
+            stretch = np.empty(offsets[stop - 1] + width - offsets[start], np.uint8)
+            fill(offsets[start], stretch)
+            stretch, wanted = stretch.reshape(-1, width), ascending[start:stop] - ascending[start]
+            if in_order:  # saves a copy, if NumPy is also spared its check of the indices
+                stretch.take(wanted, axis=0, out=gathered[start:stop], mode="clip")
+            else:
+                gathered[order[start:stop]] = stretch.take(wanted, axis=0)
     return gathered
 
 
