@@ -6,11 +6,12 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from popstruct_cli.core.arrays import Array, Floats, Singles
+from popstruct_cli.core.arrays import Array, Floats, Indices, Singles
 from popstruct_cli.core.calls import COPIES_BY_CODE, MISSING, Block, row_bytes
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.engine.passes import Engine
 from popstruct_cli.kernels.genotype.calls import count_codes, decode
+from popstruct_cli.kernels.genotype.fit_residuals import residual_products
 from popstruct_cli.kernels.genotype.missing import subtract_where_missing
 from popstruct_cli.kernels.genotype.products import PackedMatrix
 from popstruct_cli.methods.pca.matrix import BLOCK_VARIANTS, BlockMatrix, GenotypeMatrix, Operator
@@ -48,6 +49,9 @@ class CallBlock(BlockMatrix):
 
     def add_gram_diagonal(self, total: Floats) -> None:
         PackedMatrix(self.block, self._levels**2).add_times(np.ones((len(self.block), 1), np.float32), total)
+
+    def residual_products(self, called: BlockMatrix, terms: Singles, coefficients: Singles, cuts: Indices) -> Singles:
+        return residual_products(self.block, self._levels, terms, coefficients, cuts)
 
 
 class _CalledBlock(CallBlock):

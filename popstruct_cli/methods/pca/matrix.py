@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -57,6 +58,13 @@ class BlockMatrix(ABC):
     def add_gram_diagonal(self, total: Floats) -> None:
         """total[:, 0] += the diagonal of ZZ′."""
         total[:, 0] += np.square(self.values()).sum(axis=0)
+
+    def residual_products(self, called: "BlockMatrix", terms: Singles, coefficients: Singles, cuts: Indices) -> Singles:
+        """L′(called ∘ LC − Z′) within each stretch of variants between `cuts`: shape (stretches, terms, samples)."""
+        residuals = terms @ coefficients
+        residuals *= called.values()
+        residuals -= self.values()
+        return np.array([terms[first:last].T @ residuals[first:last] for first, last in pairwise(cuts)])
 
 
 Operator = Callable[[Block], BlockMatrix]

@@ -16,6 +16,7 @@ from popstruct_cli.core.calls import Block
 from popstruct_cli.core.journal import Journal
 from popstruct_cli.core.text import TextColumn
 from popstruct_cli.core.variants import Variants
+from popstruct_cli.engine.passes import even_spans
 from popstruct_cli.methods.genome.genome_blocks import genome_blocks
 from popstruct_cli.methods.pca.matrix import GenotypeMatrix, Operator
 from popstruct_cli.methods.projection.least_squares import Fits, fitted_batches
@@ -23,12 +24,13 @@ from popstruct_cli.methods.projection.least_squares import Fits, fitted_batches
 ENOUGH_BLOCKS, LARGE_BLOCK = 256, 64
 """Beyond so many, blocks of fewer variants are joined: more would cost time and hardly steady the error."""
 BLOCKS_AT_ONCE = 32
-CACHED_CELLS, MIN_ROWS = 2**17, 8
+RESIDUAL_BYTES = 4
+"""For each dosage or likelihood. Those of calls are never all held."""
 
 
 def error_bytes(n_pcs: int, threads: int) -> int:
     """For each sample of a batch."""
-    return threads * (8 * n_pcs**2 + 4 * BLOCKS_AT_ONCE * n_pcs + 12 * MIN_ROWS) + 32 * n_pcs**2
+    return threads * (8 * n_pcs**2 + 4 * (2 * BLOCKS_AT_ONCE + 1) * n_pcs) + 32 * n_pcs**2
 
 
 def fits_with_errors(data: GenotypeMatrix, loadings: Floats) -> Iterator[tuple[slice, Fits, Floats]]:
@@ -37,7 +39,8 @@ def fits_with_errors(data: GenotypeMatrix, loadings: Floats) -> Iterator[tuple[s
     n_blocks, spans = len(bounds) - 1, _whole_blocks(bounds, data.spans()[0].stop)
     for batch, part, fits, normal in fitted_batches(data, loadings, error_bytes(count, engine.resources.threads)):
         coefficients = np.ascontiguousarray(np.nan_to_num(fits.coefficients.T), np.float32)
-        add = partial(_add_blocks, part.operator, part.mask(called=True).operator, loadings, coefficients, bounds)
+        step = part.spans(RESIDUAL_BYTES * part.shape[0] * bool(part.genotypes.kind))[0].stop
+        add = partial(_add_blocks, part.operator, part.mask(called=True).operator, loadings, coefficients, bounds, step)
         start = partial(np.zeros, (count, count, part.shape[0]))
         lower = engine.accumulate(part.genotypes, start, add, "Measuring errors", spans).transpose(2, 0, 1)
         inverse = np.linalg.inv(normal)
@@ -60,18 +63,13 @@ def _whole_blocks(bounds: Indices, size: int) -> list[slice]:
 
 
 def _add_blocks(
-    z: Operator, called: Operator, loadings: Floats, coefficients: Singles, bounds: Indices, block: Block, total: Floats
-) -> None:
+    z: Operator, called: Operator, loadings: Floats, coefficients: Singles, bounds: Indices, step: int, block: Block,
+    total: Floats,
+) -> None:  # fmt: skip
     cuts = bounds[(bounds >= block.span.start) & (bounds <= block.span.stop)] - block.start
     sums = np.zeros((len(cuts) - 1, *coefficients.shape), np.float32)
-    step = max(MIN_ROWS, CACHED_CELLS // block.n_samples)
-    for own, (first, last) in zip(sums, pairwise(cuts.tolist()), strict=True):
-        for start in range(first, last, step):
-            part = block.part(start, min(start + step, last))
-            rows = loadings[part.span].astype(np.float32)
-            residuals = rows @ coefficients
-            residuals *= called(part).values()
-            residuals -= z(part).values()
-            own += rows.T @ residuals
+    for span in even_spans(len(block), step):  # a block of the genome can be longer than memory allows
+        part, inside = block.part(span.start, span.stop), np.clip(cuts, span.start, span.stop) - span.start
+        sums += z(part).residual_products(called(part), loadings[part.span].astype(np.float32), coefficients, inside)
     for row in range(len(coefficients)):
         total[row, : row + 1] += np.einsum("bs,bcs->cs", sums[:, row], sums[:, : row + 1])

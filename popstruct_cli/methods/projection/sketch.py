@@ -13,7 +13,7 @@ from functools import partial
 
 import numpy as np
 
-from popstruct_cli.core.arrays import Array, Bytes, Indices, Mask, Singles
+from popstruct_cli.core.arrays import Bytes, Indices, Mask, Singles
 from popstruct_cli.core.calls import Block
 from popstruct_cli.core.model import MAX_LEVEL, MAX_STRIPES, SKETCH_BITS, Model, Sites, stripes_of
 from popstruct_cli.engine.passes import Engine, even_spans, serial_blas
@@ -28,7 +28,9 @@ LEVEL_STEP = 0.335
 BYTES_PER_VARIANT = 100
 """For the sketch, and the variants in the order of the stripes."""
 MIN_SAMPLES = 32
-MAX_BATCH_BYTES = 2**25
+MAX_BATCH_BYTES = 2**28
+PIECES = 16
+"""A batch is handed on in so many, since its users make a few copies."""
 
 
 def stripe_count(n_variants: int) -> int:
@@ -46,8 +48,8 @@ def least_response_bytes(n_variants: int, engine: Engine) -> int:
 
 
 def _response_bytes(n_stripes: int, threads: int) -> int:
-    """For each sample of a batch."""
-    return 4 * (threads + 4) * SKETCH_BITS * n_stripes
+    """For each sample of a batch: its sums, the copies of a piece, and the shares of blocks under way."""
+    return 4 * SKETCH_BITS * (3 * n_stripes // 2 + 6 * threads + 2)
 
 
 def with_sketch(model: Model, data: GenotypeMatrix) -> Model:
@@ -110,30 +112,32 @@ def _rounded(responses: Singles) -> tuple[Singles, Singles]:
 def responses_of(data: GenotypeMatrix, fits: Fits, sites: Sites, model: Model) -> Iterator[tuple[slice, Singles]]:
     """In batches, each sample's response per call, less what its position accounts for. `sites` are those of `data`."""
     engine, n_stripes = data.engine, model.members.n_stripes
+    order, spans = _by_stripe(data, sites.stripe)
+    sketch, stripes = sites.sketch[order], [sites.stripe[order[span.start]] for span in spans]
     of_loadings = np.zeros((sites.loadings.shape[1], n_stripes, SKETCH_BITS))
-    for span in even_spans(data.shape[1], 8192):
-        _add_responses(sites.loadings[span], sites.sketch[span], sites.stripe[span], of_loadings)
+    for span, stripe in zip(spans, stripes, strict=True):
+        of_loadings[:, stripe] += sites.loadings[order[span]].T @ _signs_of(sketch[span])
     of_loadings = of_loadings.reshape(len(of_loadings), -1) * _structure(model)[:, None] / data.shape[1]
 
+    ordered = data.take_variants(order)
     size = min(engine.resources.free() // 2, MAX_BATCH_BYTES) // _response_bytes(n_stripes, engine.resources.threads)
-    for batch in even_spans(data.shape[0], max(MIN_SAMPLES, size)):
-        part = data.take_samples(np.arange(batch.start, batch.stop))
-        start = partial(np.zeros, (part.shape[0], n_stripes, SKETCH_BITS), np.float32)
-        add = partial(_add_block, part.operator, sites.sketch, sites.stripe)
-        sums = engine.accumulate(part.genotypes, start, add, "Comparing samples", part.spans(8 * part.shape[0]))
-        responses = sums.reshape(len(sums), -1)
-        responses /= np.maximum(fits.calls[batch], 1)[:, None]
-        responses -= fits.coefficients[batch] @ of_loadings
-        yield batch, np.nan_to_num(responses, copy=False)
+    for batch in even_spans(data.shape[0], size := max(MIN_SAMPLES, size)):
+        part = ordered.take_samples(np.arange(batch.start, batch.stop))
+        sums = np.zeros((part.shape[0], n_stripes, SKETCH_BITS), np.float32)
+        task = partial(_response_to_block, part.operator, sketch)
+        for share, stripe in zip(engine.blocks(part.genotypes, task, "Comparing samples", spans), stripes, strict=True):
+            sums[:, stripe] += share
+        for piece in even_spans(len(sums), size // PIECES):
+            rows = slice(batch.start + piece.start, batch.start + piece.stop)
+            responses = sums[piece].reshape(-1, n_stripes * SKETCH_BITS) / np.maximum(fits.calls[rows], 1)[
+                :, None
+            ].astype(np.float32)
+            responses -= fits.coefficients[rows] @ of_loadings
+            yield rows, np.nan_to_num(responses, copy=False)
+        del sums
 
 
-def _add_block(z: Operator, sketch: Bytes, stripe: Bytes, block: Block, total: Singles) -> None:
-    # Blocks are in the file's order, since each batch reads them all and a stripe's rows lie apart.
-    _add_responses(z(block).values(), sketch[block.span], stripe[block.span], total)
-
-
-def _add_responses(genomes: Array, sketch: Bytes, stripe: Bytes, total: Array) -> None:
-    """`genomes` has a row for each variant, and `total` the shape (genomes, stripes, SKETCH_BITS)."""
-    for each in range(total.shape[1]):
-        rows = np.flatnonzero(stripe == each)
-        total[:, each] += genomes[rows].T @ _signs_of(sketch[rows])
+def _response_to_block(z: Operator, sketch: Bytes, block: Block) -> Singles:
+    total = np.zeros((block.n_samples, SKETCH_BITS))
+    z(block).add_times(_signs_of(sketch[block.span]), total)
+    return total.astype(np.float32)

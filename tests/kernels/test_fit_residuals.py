@@ -1,0 +1,23 @@
+"""The kernel for the errors of projection against its plain NumPy twin."""
+
+from itertools import pairwise
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from popstruct_cli.core.calls import MISSING
+from popstruct_cli.kernels.genotype.fit_residuals import residual_products
+from tests.kernels.test_kernels import block_of, code_matrices
+
+
+@given(code_matrices(), st.integers(1, 12))
+def test_residual_products(case, count):
+    codes, random = case
+    levels, terms = random.normal(size=(len(codes), 4)), random.normal(size=(len(codes), count)).astype(np.float32)
+    coefficients = random.normal(size=(count, codes.shape[1])).astype(np.float32)
+    cuts = np.sort([0, len(codes), *random.integers(len(codes), size=2)])
+    residuals = (terms.astype(float) @ coefficients - np.take_along_axis(levels, codes, axis=1)) * (codes != MISSING)
+    expected = [terms[first:last].T @ residuals[first:last] for first, last in pairwise(cuts)]
+    found = residual_products(block_of(codes), levels, terms, coefficients, cuts)
+    np.testing.assert_allclose(found, expected, atol=1e-3)
