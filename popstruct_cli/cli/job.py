@@ -118,8 +118,10 @@ def start_job(
     resources.cap_libraries()
 
     from popstruct_cli.cli.journal import ConsoleJournal
+    from popstruct_cli.cli.unused_imports import defer_numpy_tools
     from popstruct_cli.engine.passes import Engine
 
+    defer_numpy_tools()
     gc.freeze()
     gc.enable()
     journal = ConsoleJournal(general.quiet)
