@@ -9,6 +9,7 @@ from hypothesis.extra.numpy import arrays
 
 from popstruct_cli.core.text import TextColumn, decode
 from popstruct_cli.kernels.parse import recode, text
+from popstruct_cli.kernels.parse.numbers import parse_short_decimals
 from tests.format_support import id_hash
 
 WORDS = st.lists(st.text("ab,é0", max_size=3) | st.text("abc", min_size=9, max_size=11), max_size=30)
@@ -76,3 +77,11 @@ def test_transpose_calls(rows):
     assert np.array_equal(
         pairs_of(recode.transpose_calls(rows)), np.pad(pairs_of(rows).T, [(0, 0), (0, -len(rows) % 4)])
     )
+
+
+@given(st.lists(st.from_regex(r"[-+]?[0-9]{0,9}\.?[0-9]{0,9}([eE][-+]?[0-9]{0,2})?x?", fullmatch=True), min_size=1))
+def test_short_decimals_are_exactly_those_of_float_or_are_left_to_it(cells):
+    usual = ["0.1", "-0.001375354731", "1.234567891e-07", "5e+20", "7"]
+    found = parse_short_decimals(text.join_fields([TextColumn.of(usual + cells)]))
+    assert not np.isnan(found[: len(usual)]).any()
+    assert all(np.isnan(value) or value == float(cell) for value, cell in zip(found, usual + cells, strict=True))

@@ -16,6 +16,7 @@ from popstruct_cli.core.text import LENGTH_BITS, TextColumn, decode, encode
 from popstruct_cli.formats.genotypes.fields import text_start
 from popstruct_cli.formats.io.byte_stream import CHUNK_BYTES
 from popstruct_cli.formats.lists.user_table import Row
+from popstruct_cli.kernels.parse.numbers import parse_short_decimals
 
 MAX_MAGNITUDE = 1e100
 """So that squares and their sums stay finite."""
@@ -95,14 +96,11 @@ class ResultTable:
         return spans.reshape(-1, len(self.header)), first_row + np.flatnonzero(filled), first_row + len(filled)
 
     def _numbers(self, chunk: bytes, spans: Indices, places: list[int], rows: Indices) -> Floats:
-        with suppress(ValueError):
-            values = np.loadtxt(
-                io.BytesIO(chunk), encoding="latin-1", delimiter="\t", comments=None, usecols=places, ndmin=2
-            )
-            if len(values) == len(rows) and (np.abs(values) < MAX_MAGNITUDE).all():
-                return values
-        cells = zip(TextColumn(chunk, spans[:, places].ravel()).tolist(), rows.repeat(len(places)), strict=True)
-        values = np.array([np.nan if cell == "NA" else finite_number(cell, self._place(row)) for cell, row in cells])
+        cells = TextColumn(chunk, spans[:, places].ravel())
+        values = parse_short_decimals(cells)
+        others = np.flatnonzero(np.isnan(values))
+        for at, cell in zip(others.tolist(), cells.take(others).tolist(), strict=True):
+            values[at] = np.nan if cell == "NA" else finite_number(cell, self._place(rows[at // len(places)]))
         return values.reshape(len(rows), len(places))
 
     def _place(self, row: int | np.integer) -> str:

@@ -2,15 +2,16 @@
 
 import numpy as np
 
-from popstruct_cli.core.arrays import Bytes, Indices, Singles
-from popstruct_cli.core.text import TextColumn
+from popstruct_cli.core.arrays import Bytes, Floats, Indices, Singles
+from popstruct_cli.core.text import LENGTH_BITS, MAX_FIELD_BYTES, TextColumn
 from popstruct_cli.kernels.genotype.calls import row_word
 from popstruct_cli.kernels.jit.loader import helper, kernel
 from popstruct_cli.kernels.parse.text import EACH_BYTE, MINUS, SPACE, ZERO, blank_end, starts_after
 
 PLUS, POINT, LETTER_E = b"+.e"
 LOWER_CASE = 0x20
-MAX_EXPONENT, LARGEST = 400, 1e30
+MAX_EXPONENT, LARGEST = 10**9, 1e30
+POWERS, MAX_EXACT_POWER = np.array([float(10**power) for power in range(309)]), 22
 
 
 @helper
@@ -19,25 +20,57 @@ def is_digit(byte: int) -> bool:
 
 
 @helper
-def number_at(text: Bytes, at: int) -> tuple[float, int]:
-    """The number and where it ends, or NaN if there is none. The text must end with something else."""
+def _decimal_at(text: Bytes, at: int) -> tuple[float, int, int]:
+    """A number's digits as a whole number, or NaN if there are none; its power of ten; and where it ends."""
     negative = text[at] == MINUS
     at += negative | (text[at] == PLUS)
-    value, scale, start = 0.0, 1.0, at
+    digits, power, start = 0.0, 0, at
     while is_digit(text[at]):
-        value, at = 10 * value + (text[at] - ZERO), at + 1
+        digits, at = 10 * digits + (text[at] - ZERO), at + 1
     if text[at] == POINT:
         at, start = at + 1, start + 1
         while is_digit(text[at]):
-            value, scale, at = 10 * value + (text[at] - ZERO), 10 * scale, at + 1
+            digits, power, at = 10 * digits + (text[at] - ZERO), power - 1, at + 1
     if at > start and text[at] | LOWER_CASE == LETTER_E:
-        step, exponent = 10.0 if text[at + 1] == MINUS else 0.1, 0
+        sign, exponent = -1 if text[at + 1] == MINUS else 1, 0
         at = start = at + 1 + ((text[at + 1] == MINUS) | (text[at + 1] == PLUS))
         while is_digit(text[at]):
             exponent, at = min(10 * exponent + np.int64(text[at]) - ZERO, MAX_EXPONENT), at + 1
-        for _ in range(exponent):
-            scale *= step
-    return (-value if negative else value) / scale if at > start else np.nan, at
+        power += sign * exponent
+    return (-digits if negative else digits) if at > start else np.nan, power, at
+
+
+@helper
+def _scaled(digits: float, power: int) -> float:
+    scale = POWERS[min(abs(power), len(POWERS) - 1)]
+    return digits / scale if power < 0 else digits * scale
+
+
+@helper
+def number_at(text: Bytes, at: int) -> tuple[float, int]:
+    """The number and where it ends, or NaN if there is none. The text must end with something else."""
+    digits, power, end = _decimal_at(text, at)
+    return _scaled(digits, power), end
+
+
+def parse_short_decimals(column: TextColumn) -> Floats:
+    """Exactly what `float` gives, for up to 15 digits at a modest scale, and NaN for any other field.
+
+    The buffer must end with a line feed.
+    """
+    values = np.empty(len(column))
+    _parse_short_decimals(np.frombuffer(column.buffer, np.uint8), np.ascontiguousarray(column.spans), values)
+    return values
+
+
+@kernel
+def _parse_short_decimals(text: Bytes, spans: Indices, values: Floats) -> None:
+    for row in range(len(spans)):
+        start = spans[row] >> LENGTH_BITS
+        digits, power, end = _decimal_at(text, start)
+        # Both operands are then exact, so there is one rounding.
+        exact = end - start == spans[row] & MAX_FIELD_BYTES and abs(digits) < 1e15 and abs(power) <= MAX_EXACT_POWER
+        values[row] = _scaled(digits, power) if exact else np.nan
 
 
 @helper

@@ -90,15 +90,19 @@ class _Prior:
         constant = (count - 1) * n_pcs * np.log(np.pi)
         return float((shape - centre.sum() - constant) / 2 + gammas.sum() + count * np.log(count))
 
-    def split(self, members: Floats) -> list[Floats]:
-        """Halve again and again, and keep the halves of a part if the clusters in them are likelier than it is."""
+    def split(self, members: Floats) -> tuple[list[Floats], float]:
+        """Halve again and again, and keep the halves of a part if the clusters in them are likelier than it is.
+
+        Returns the clusters and their log evidence.
+        """
+        whole = [members], self.log_evidence(members)
         if len(members) < 2 * MIN_MEMBERS:
-            return [members]
+            return whole
         side = _two_means((members - members.mean(axis=0)) / np.sqrt(self.spread))
         if min(side.sum(), (~side).sum()) < MIN_MEMBERS:
-            return [members]
-        parts = self.split(members[side]) + self.split(members[~side])
-        return parts if sum(map(self.log_evidence, parts)) > self.log_evidence(members) else [members]
+            return whole
+        (first, for_first), (second, for_second) = self.split(members[side]), self.split(members[~side])
+        return (first + second, for_first + for_second) if for_first + for_second > whole[1] else whole
 
 
 def clusters_of(scores: Floats, population: Indices, noise: Floats) -> Clusters:
@@ -109,7 +113,7 @@ def clusters_of(scores: Floats, population: Indices, noise: Floats) -> Clusters:
     whole = [scores[population == number] for number in range(population.max() + 1)]
     prior = _Prior(noise, (scores**2).mean(axis=0))
     for _ in range(ROUNDS):
-        parts = list(map(prior.split, whole))
+        parts = [prior.split(members)[0] for members in whole]
         prior = replace(prior, spread=_usual_spread(parts))
     every = [part for each in parts for part in each]
     owner = np.repeat(np.arange(len(parts)), list(map(len, parts)))

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from popstruct_cli.core.arrays import Array, Indices, Mask
-from popstruct_cli.core.text import TextColumn
+from popstruct_cli.core.text import LENGTH_BITS, TextColumn
 from popstruct_cli.core.variants import Variants, contig_key
 from popstruct_cli.kernels.parse.text import find_fields, join_fields
 
 UNKNOWN, A, C, G, T = range(5)
 """Allele codes. Any other allele's code is negative."""
 SPELLINGS = {"0": UNKNOWN, ".": UNKNOWN, "X": UNKNOWN, "A": A, "C": C, "G": G, "T": T}
+CODE_BY_BYTE = np.array([SPELLINGS.get(chr(byte).upper(), -1) for byte in range(256)], np.int32)
 MAX_AT_A_LOCUS = 16
 """A position or an ID that more variants share is a placeholder. Our choice."""
 POSITION_BITS = 40
@@ -19,14 +20,22 @@ POSITION_BITS = 40
 
 def allele_codes(*tables: Variants) -> list[Array]:
     """For each table, shape (2, variants). Equal alleles have one code in all, whatever their case."""
-    columns = [join_fields([column]) for each in tables for column in (each.allele1, each.allele2)]
-    alleles = TextColumn.concatenate([TextColumn(column.buffer.upper(), column.spans) for column in columns])
-    spelling = find_fields(alleles, TextColumn.of(SPELLINGS))
-    codes, others = np.array(list(SPELLINGS.values()), np.int32)[spelling], alleles.take(spelling < 0)
-    codes[spelling < 0] = -1 - find_fields(others, others)
+    columns = [column for each in tables for column in (each.allele1, each.allele2)]
+    by_column = list(map(_letter_codes, columns))
+    others = [join_fields([column.take(codes < 0)]) for column, codes in zip(columns, by_column, strict=True)]
+    other = TextColumn.concatenate([TextColumn(column.buffer.upper(), column.spans) for column in others])
+    codes = np.concatenate(by_column)
+    codes[codes < 0] = -1 - find_fields(other, other)
     return [
         part.reshape(2, -1) for part in np.split(codes, np.cumsum([2 * len(each) for each in tables[:-1]], dtype=int))
     ]
+
+
+def _letter_codes(alleles: TextColumn) -> Array:
+    """Those of SPELLINGS, and −1 for the rest."""
+    codes, single = np.full(len(alleles), -1, np.int32), alleles.lengths == 1
+    codes[single] = CODE_BY_BYTE[np.frombuffer(alleles.buffer, np.uint8)[alleles.spans[single] >> LENGTH_BITS]]
+    return codes
 
 
 def complement(codes: Indices) -> Indices:
