@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from popstruct_cli.core.choices import DEFAULT_PCS, Scale, Solver
+from popstruct_cli.core.choices import DEFAULT_PCS, MOST_LISTED, Scale, Solver
 
 
 def option(help: str, metavar: str | None = None, panel: str | None = None, *names: str, **settings: Any) -> Any:
@@ -51,6 +51,9 @@ BlockCm = Annotated[
         min=1e-6,
         max=1e6,
     ),
+]
+ListAll = Annotated[
+    bool, flag("--list-all", f"Name each variant in .removed.tsv, even where one reason drops over {MOST_LISTED:,}.")
 ]
 POPS_HELP = "A table of populations: each row has an IID, with or without its FID, and then a label. Repeatable."
 POPS_COLUMN_HELP = "The title of the column of --pops that holds the labels."

@@ -16,7 +16,7 @@ def write_prune_lists(job: Job, variants: Variants, kept: Mask, among: Variants)
             "some variants occur twice with no ID of their own, so --extract would bring back the dropped copy "
             f"({examples(twins)}); give them IDs, or use the genotypes that ld-prune writes"
         )
-    renamed = variants.id.take(names.by_site & kept)
+    renamed = variants.take(names.by_site & kept).id
     if n_unnamed := int(((renamed.lengths == 1) & (count_byte(renamed, ord(".")) == 1)).sum()):
         job.engine.journal.note(
             f"Listed {counted(n_unnamed, 'kept variant')} with no ID as chr:pos:ref:alt; plink2's --extract finds them "

@@ -12,6 +12,7 @@ import numpy as np
 
 from popstruct_cli.core.arrays import Bytes, Indices
 from popstruct_cli.core.estimates import CellBlock, Cells, Kind
+from popstruct_cli.core.rows import Rows
 
 TWO_COPIES, MISSING, ONE_COPY, NO_COPIES = range(4)
 """The two-bit codes, by copies of allele 1."""
@@ -111,7 +112,7 @@ class CallView:
     """A choice of variants (rows) and samples (columns) of a source. The engine reads it."""
 
     source: CallSource
-    rows: Indices
+    rows: Rows
     columns: Indices
 
 
@@ -157,3 +158,20 @@ class DerivedCalls:
     @property
     def in_files(self) -> bool:
         return in_files(self.source)
+
+
+@dataclass(frozen=True)
+class ReorderedCalls(DerivedCalls):
+    order: Indices
+    """The source's row of each variant."""
+
+    @property
+    def n_variants(self) -> int:
+        return len(self.order)
+
+    @property
+    def kind(self) -> Kind | None:
+        return kind_of(self.source)
+
+    def read(self, rows: Indices) -> Bytes:
+        return self.source.read(self.order[rows])

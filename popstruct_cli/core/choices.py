@@ -14,6 +14,8 @@ Preset = Literal["split", "island", "lattice"]
 
 DEFAULT_PCS = 10
 RUN_MAF = 0.05
+MOST_LISTED = 10**6
+"""Variants that a .removed.tsv names for one reason. The rare variants of a whole genome would take gigabytes."""
 DEFAULT_R2 = 0.2
 DEFAULT_ALPHA = 0.05
 ANALYSIS_SEED = 1

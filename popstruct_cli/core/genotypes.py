@@ -7,6 +7,7 @@ import numpy as np
 from popstruct_cli.core.arrays import Indices, Mask
 from popstruct_cli.core.calls import CallSource, CallView, kind_of, stored_bytes
 from popstruct_cli.core.estimates import Kind
+from popstruct_cli.core.rows import Choice, RowSet, take_rows
 from popstruct_cli.core.samples import Samples
 from popstruct_cli.core.variants import Variants
 from popstruct_cli.core.wording import counted
@@ -36,7 +37,9 @@ class Genotypes:
         # Kernels do not check bounds, so a reader's mistake must stop here.
         if (source.n_samples, source.n_variants) != (len(samples), len(variants)):
             raise ValueError("the calls do not have the shape of the sample and variant tables")
-        return cls(samples, variants, CallView(source, np.arange(len(variants)), np.arange(len(samples))))
+        whole = isinstance(variants.rows, RowSet) and variants.rows.size == len(variants)
+        rows = variants.rows if whole else RowSet.whole(len(variants))
+        return cls(samples, variants, CallView(source, rows, np.arange(len(samples))))
 
     @property
     def n_samples(self) -> int:
@@ -59,13 +62,19 @@ class Genotypes:
     def shape_text(self) -> str:
         return f"{counted(self.n_samples, 'sample')} and {counted(self.n_variants, 'variant')}"
 
-    def take_variants(self, which: Indices | Mask | slice) -> "Genotypes":
-        calls = replace(self.calls, rows=self.calls.rows[which])
-        return replace(self, variants=self.variants.take(which), calls=calls)
+    def take_variants(self, which: Choice) -> "Genotypes":
+        variants, rows = self.variants.take(which), self.calls.rows
+        rows = variants.rows if rows is self.variants.rows else take_rows(rows, which)
+        return replace(self, variants=variants, calls=replace(self.calls, rows=rows))
 
     def on_variants_of(self, selection: "Genotypes") -> "Genotypes":
         """These samples at the variants that were selected for others."""
-        return self.take_variants(self.variants.rows_of(selection.variants.index))
+        ours, theirs = self.variants, selection.variants
+        if isinstance(ours.rows, RowSet) and isinstance(theirs.rows, RowSet):
+            shared = self.take_variants(ours.among(theirs))
+            if shared.n_variants == len(theirs):
+                return shared
+        return self.take_variants(ours.rows_of(theirs.index))
 
     def take_samples(self, which: Indices | Mask) -> "Genotypes":
         calls = replace(self.calls, columns=self.calls.columns[which])

@@ -4,8 +4,6 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
-import numpy as np
-
 from popstruct_cli.core.arrays import Mask
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.genotypes import Genotypes
@@ -49,8 +47,8 @@ class Journal:
         """Select variants and record why the others went. Refuses to drop them all."""
         if keep.all():
             return genotypes
-        self._record(Removal(genotypes.variants.take(np.flatnonzero(~keep)), reason), keep)
-        return genotypes.take_variants(np.flatnonzero(keep))
+        self._record(Removal(genotypes.variants.take(~keep), reason), keep)
+        return genotypes.take_variants(keep)
 
     def keep_samples(self, genotypes: Genotypes, keep: Mask, reason: str) -> Genotypes:
         """Select samples and record why the others went. Refuses to drop them all."""
@@ -94,6 +92,8 @@ def keep_in_turn(
     """Apply masks, by reason, that each cover all of `genotypes`. The first that drops something is its reason."""
     left: Mask | None = None
     for reason, chosen in choices.items():
+        if chosen.all():
+            continue
         genotypes = keep(genotypes, chosen if left is None else chosen[left], reason)
         left = chosen if left is None else left & chosen
     return genotypes

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from popstruct_cli.core.arrays import Array, Indices, Mask, Strings
-from popstruct_cli.core.indexed import Indexed
+from popstruct_cli.core.rows import Choice, places_among, rows_among
 from popstruct_cli.core.wording import counted, examples
 
 
@@ -15,7 +15,7 @@ def strings(values: Iterable[str]) -> Strings:
 
 
 @dataclass(frozen=True)
-class Samples(Indexed):
+class Samples:
     """The six columns of a .fam, kept as text so that they are written back unchanged."""
 
     fid: Strings
@@ -28,6 +28,12 @@ class Samples(Indexed):
     """A label for each sample ("" where it has none), or None without labels."""
     traits: Mapping[str, Array] = field(default_factory=dict)
     """The other columns of the user's table, by title: numbers (NaN where there is none), or text."""
+    index: Indices = field(default_factory=lambda: np.empty(0, np.int64), kw_only=True)
+    """Each row's position in the input, kept through every selection. A new table numbers its rows from 0."""
+
+    def __post_init__(self) -> None:
+        if not len(self.index):
+            object.__setattr__(self, "index", np.arange(len(self)))
 
     @classmethod
     def unrelated(cls, fid: Iterable[str], iid: Iterable[str], population: Iterable[str] | None = None) -> "Samples":
@@ -73,7 +79,15 @@ class Samples(Indexed):
         """How many are chosen and the first few of them, for messages."""
         return f"{counted(int(which.sum()), 'sample')} ({examples(self.take(which).names())})"
 
-    def take(self, which: Indices | Mask) -> "Samples":
+    def among(self, selection: "Samples") -> Mask:
+        """Which rows are also in another selection from the same input."""
+        return rows_among(self.index, selection.index)
+
+    def rows_of(self, index: Indices) -> Indices:
+        """The rows with these indices, in the same order."""
+        return places_among(self.index, index)
+
+    def take(self, which: Choice) -> "Samples":
         fid, iid, father, mother, sex, phenotype = (column[which] for column in self.fam_columns)
         population = None if self.population is None else self.population[which]
         traits = {title: column[which] for title, column in self.traits.items()}

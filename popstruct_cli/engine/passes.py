@@ -22,6 +22,7 @@ from popstruct_cli.core.calls import Block, CallsInMemory, CallView, cells_of, i
 from popstruct_cli.core.estimates import CellBlock
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.core.journal import Hushed, Journal
+from popstruct_cli.core.rows import even_spans as even_spans
 from popstruct_cli.engine.resources import Resources
 from popstruct_cli.kernels.genotype.calls import select_samples
 
@@ -56,10 +57,6 @@ def read_block(calls: CallView, span: slice) -> Block:
     if chosen:
         packed = select_samples(packed, columns)
     return Block(packed, len(columns), span.start)
-
-
-def even_spans(count: int, size: int) -> list[slice]:
-    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
 @dataclass

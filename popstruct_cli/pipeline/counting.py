@@ -14,14 +14,14 @@ from popstruct_cli.methods.factors.whitened import Whitened
 from popstruct_cli.methods.pca.bending import warn_of_bending
 from popstruct_cli.methods.pca.components import covariance_of
 from popstruct_cli.methods.pca.covariance import Covariance
-from popstruct_cli.pipeline.memory_plan import counting_bytes
+from popstruct_cli.pipeline.memory_plan import counting_bytes, plan_fit
 from popstruct_cli.pipeline.pca import PcaSettings, components_of
 
 
 def covariance_to_test(
     test: str, genotypes: Genotypes, engine: Engine, scale: Scale, solver: Solver, seed: int
 ) -> Covariance:
-    engine.resources.plan(counting_bytes(genotypes, engine, [test]), f"testing the PCs of {genotypes.shape_text}")
+    plan_fit(genotypes, lambda each: counting_bytes(each, engine, [test]), engine, "testing the PCs")
     covariance = covariance_of(genotypes, engine, scale, solver, seed)
     if test != "signflip" and not genotypes.kind:
         warn_of_bending(covariance.data, "`signflip` allows for that")

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
@@ -10,7 +11,6 @@ from popstruct_cli.core.calls import in_files
 from popstruct_cli.core.errors import UsageError
 from popstruct_cli.core.genotypes import Genotypes, Karyotype
 from popstruct_cli.core.journal import Journal, keep_in_turn
-from popstruct_cli.core.variants import VIEW_BYTES
 from popstruct_cli.engine.passes import Engine
 from popstruct_cli.formats.genotypes.inputs import input_paths, read_batches
 from popstruct_cli.formats.lists.id_lists import default_populations, read_sample_list, with_labels_and_traits
@@ -19,6 +19,8 @@ from popstruct_cli.methods.genome.chromosomes import on_chromosomes, settle_kary
 
 SAMPLE_BYTES = 500
 """Six Python strings, and the columns of a few selections."""
+INPUT_VARIANT_BYTES = 2
+"""The `RowSet`s of a few selections, and of what they left out."""
 
 
 def open_batches(
@@ -49,8 +51,7 @@ def open_batches(
 
 
 def in_ledger(genotypes: Genotypes, engine: Engine) -> Genotypes:
-    tables = genotypes.variants.text_bytes + VIEW_BYTES * genotypes.n_variants + SAMPLE_BYTES * genotypes.n_samples
-    engine.resources.enter(engine, tables)
+    engine.resources.enter(engine, INPUT_VARIANT_BYTES * genotypes.n_variants + SAMPLE_BYTES * genotypes.n_samples)
     return genotypes
 
 
@@ -83,7 +84,7 @@ class Selection:
             choices["not in --extract"] = read_variant_list(self.extract, genotypes.variants, journal)
         if self.exclude is not None:
             choices["in --exclude"] = ~read_variant_list(self.exclude, genotypes.variants, journal)
-        genotypes = settle_karyotype(genotypes, engine, np.all(list(choices.values()), axis=0) if choices else None)
+        genotypes = settle_karyotype(genotypes, engine, reduce(np.logical_and, choices.values()) if choices else None)
         return keep_in_turn(genotypes, choices, journal.keep_variants)
 
     def samples(self, genotypes: Genotypes, journal: Journal) -> Genotypes:

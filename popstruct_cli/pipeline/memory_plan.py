@@ -1,26 +1,26 @@
 """The memory of a whole analysis, from what each step says that it needs, so that a refusal comes before the work."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from popstruct_cli.core.arrays import Mask
 from popstruct_cli.core.choices import DEFAULT_PCS
 from popstruct_cli.core.genotypes import Genotypes
-from popstruct_cli.core.variants import VIEW_BYTES
 from popstruct_cli.engine.passes import Engine
 from popstruct_cli.methods.pca.components import pca_bytes
 from popstruct_cli.methods.projection.placement import model_bytes, placing_bytes
 from popstruct_cli.methods.projection.sketch import sketch_bytes
+from popstruct_cli.methods.qc.counts import count_variants
+from popstruct_cli.methods.qc.drawn import draw_variants
 
 if TYPE_CHECKING:
     from popstruct_cli.pipeline.workflow import WorkflowSettings
 
 TESTED_PCS = 32
 """The tests are sure of room for so many. With more and a tight cap, a count is given as not settled."""
-SURVIVING_VARIANTS = 10**6
+SURVIVING_VARIANTS = 250_000
 """A larger input is not refused at the start for variants that filters and pruning will most likely drop."""
-RUN_VIEWS = 3
-"""Of the variant table, that the steps before the fit leave behind."""
+TESTING_BYTES = 80
+"""For each variant, what the model of the cohort and the tests take beside the matrix."""
 REPORT_BYTES, REPORT_SAMPLE_BYTES = 36 * 2**20, 320
 
 
@@ -38,7 +38,7 @@ def fit_bytes(
     if n_projected is None:
         return fit
     shape = genotypes.n_samples, genotypes.n_variants
-    model = model_bytes(*shape, n_pcs) + sketch_bytes(*shape, engine) * sketched
+    model = model_bytes(*shape, n_pcs) + sketch_bytes(*shape, engine) * sketched + genotypes.variants.column_bytes
     return fit + model + placing_bytes(n_projected, genotypes.n_samples * sketched, genotypes.n_variants, n_pcs, engine)
 
 
@@ -46,20 +46,27 @@ def counting_bytes(genotypes: Genotypes, engine: Engine, tests: Sequence[str]) -
     from popstruct_cli.methods.counting.signflip_null import Replicates
 
     replicates = Replicates.bytes_needed(genotypes.n_samples, engine) * ("signflip" in tests)
-    return pca_bytes(genotypes, TESTED_PCS, engine) + replicates if tests else 0
+    return pca_bytes(genotypes, TESTED_PCS, engine) + TESTING_BYTES * genotypes.n_variants + replicates if tests else 0
 
 
-def plan_run(genotypes: Genotypes, chosen: Mask | None, settings: "WorkflowSettings", engine: Engine) -> None:
-    """The amount in a refusal is enough even if no variant is dropped."""
-    offered, views = genotypes if chosen is None else genotypes.take_samples(chosen), RUN_VIEWS * VIEW_BYTES
-    engine.resources.enter(genotypes, views * genotypes.n_variants)
-    likely = enough = _run_bytes(offered, genotypes.n_samples, settings, engine)
-    if (stride := genotypes.n_variants // SURVIVING_VARIANTS) > 1:
-        likely = _run_bytes(offered.take_variants(slice(None, None, stride)), genotypes.n_samples, settings, engine)
-    engine.resources.plan(likely, f"the analysis of {genotypes.shape_text}", enough)
+def plan_fit(genotypes: Genotypes, needs: Callable[[Genotypes], int], engine: Engine, work: str) -> None:
+    """For a fit on the variants that vary. A draw tells how many of a large input do."""
+    likely = enough = needs(genotypes)
+    if genotypes.n_variants > SURVIVING_VARIANTS and enough > engine.resources.free():
+        drawn = draw_variants(genotypes)
+        likely -= int((enough - needs(drawn)) * (1 - count_variants(drawn, engine.quiet()).varies.mean()))
+    engine.resources.plan(likely, f"{work} of {genotypes.shape_text}", enough)
 
 
-def _run_bytes(offered: Genotypes, n_scored: int, settings: "WorkflowSettings", engine: Engine) -> int:
+def plan_run(offered: Genotypes, n_scored: int, settings: "WorkflowSettings", engine: Engine, final: bool) -> None:
+    """Before the filters, and with the `final` variants. The amount in a refusal is enough even if none is dropped."""
+    likely = enough = _run_bytes(offered, n_scored, settings, engine, final)
+    if not final and offered.n_variants > SURVIVING_VARIANTS:
+        likely = _run_bytes(offered.take_variants(slice(SURVIVING_VARIANTS)), n_scored, settings, engine, final)
+    engine.resources.plan(likely, f"the analysis of {offered.shape_text}", enough)
+
+
+def _run_bytes(offered: Genotypes, n_scored: int, settings: "WorkflowSettings", engine: Engine, final: bool) -> int:
     from popstruct_cli.methods.diagnostics.artefacts import examining_bytes
     from popstruct_cli.methods.kinship.king import kinship_bytes
     from popstruct_cli.methods.ld.pruning import pruning_bytes
@@ -69,10 +76,12 @@ def _run_bytes(offered: Genotypes, n_scored: int, settings: "WorkflowSettings", 
     sketched = pca.needs_model or n_scored > offered.n_samples  # else the survey knows everybody's relatives
     fit = fit_bytes(offered, engine, pca.pcs, n_scored if pca.needs_model or pca.needs_projection else None, sketched)
     after_fit = examining_bytes(offered.n_variants, TESTED_PCS), REPORT_BYTES + REPORT_SAMPLE_BYTES * n_scored
+    fitting = max(counting_bytes(offered, engine, settings.tests), fit + max(after_fit))
+    if final:
+        return fitting
     return max(
         survey_bytes(offered, engine),
         kinship_bytes(offered, engine) * (settings.king_cutoff is not None),
         pruning_bytes(offered, settings.pruning, engine) if settings.pruning else 0,
-        counting_bytes(offered, engine, settings.tests),
-        fit + max(after_fit),
+        fitting,
     )

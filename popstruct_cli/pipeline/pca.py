@@ -27,7 +27,7 @@ from popstruct_cli.methods.projection.placement import Projection, model_of, pro
 from popstruct_cli.methods.projection.relatives import KnownRelatives
 from popstruct_cli.methods.projection.sketch import with_sketch
 from popstruct_cli.methods.projection.weighted_model import weighted_model
-from popstruct_cli.pipeline.memory_plan import fit_bytes
+from popstruct_cli.pipeline.memory_plan import fit_bytes, plan_fit
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ def fit_pca(
     fit = partial(covariance_of, engine=engine, scale=settings.scale, solver=settings.solver, seed=seed)
     n_others = genotypes.n_samples - offered.n_samples
     projected = n_others if settings.needs_model or (settings.needs_projection and n_others) else None
-    engine.resources.plan(fit_bytes(offered, engine, settings.pcs, projected), f"PCA of {offered.shape_text}")
+    plan_fit(offered, lambda each: fit_bytes(each, engine, settings.pcs, projected), engine, "PCA")
     covariance, outliers = (
         without_outliers(offered, fit, settings.outliers) if settings.outliers else (fit(offered), [])
     )

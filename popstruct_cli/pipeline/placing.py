@@ -19,7 +19,6 @@ from popstruct_cli.methods.kinship.residual import links_left
 from popstruct_cli.methods.ld.pruning import unlinked_variants
 from popstruct_cli.methods.pca.components import covariance_of
 from popstruct_cli.methods.pca.places import Places
-from popstruct_cli.methods.qc.counts import count_variants
 from popstruct_cli.methods.qc.filters import FilterSettings
 from popstruct_cli.methods.qc.paralogues import paralogous
 from popstruct_cli.methods.qc.uncalled import have_enough_calls
@@ -41,7 +40,7 @@ class Placing:
 
 def place(genotypes: Genotypes, settings: WorkflowSettings, engine: Engine, n_axes: int | None, asked: str) -> Placing:
     """On the real axes, and on `n_axes` at least. `asked` is the option that gave that number, for messages."""
-    plan_run(genotypes, None, settings, engine)
+    plan_run(genotypes, genotypes.n_samples, settings, engine, final=False)
     passed = passing_filters(genotypes, settings.filters, engine, settings.seed)[1]
     if n_axes is not None and (factors := _if_prepared(passed, settings, engine)):
         fitted, real, findings = None, first_pcs(factors.count), []
@@ -80,7 +79,7 @@ def _if_prepared(passed: Genotypes, settings: WorkflowSettings, engine: Engine) 
     """One fit of everybody's hard calls, unless it shows relatives or an artefact. That spares the survey."""
     if passed.kind or settings.king_cutoff is not None or not have_enough_calls(passed, engine).all():
         return None
-    hushed, sound = engine.hushed(), ~(paralogous(count_variants(passed, engine)) & settings.leave_out)
+    hushed, sound = engine.hushed(), ~(paralogous(passed, engine) & settings.leave_out)
     candidates = passed.take_variants(sound)
     if settings.pruning:
         unlinked = unlinked_variants(candidates, settings.pruning, hushed, settings.filters.nonfounders)

@@ -1,5 +1,6 @@
 """Which samples and variants `run` fits on, as the options and the data decide."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -125,7 +126,10 @@ def survey_by_default(genotypes: Genotypes, engine: Engine, seed: int, least_kin
     return filter_and_survey(genotypes, filters, engine.hushed(), seed, True, least_kinship)[2]
 
 
-def select(offered: Genotypes, settings: SelectionSettings, engine: Engine) -> Selection:
+def select(
+    offered: Genotypes, settings: SelectionSettings, engine: Engine, plan: Callable[[Genotypes], None]
+) -> Selection:
+    """`plan` is shown what is left to fit on, before the fit."""
     journal, hushed = engine.journal, engine.hushed()
     least_kinship = None if (settings.king_cutoff or 0) >= HIGHEST_KINSHIP else np.inf
     filters, autosomal, seen = filter_and_survey(
@@ -139,6 +143,7 @@ def select(offered: Genotypes, settings: SelectionSettings, engine: Engine) -> S
         kept = unlinked_variants(candidates, settings.pruning, hushed, settings.filters.nonfounders, strong)
         pruning = candidates.variants, kept
         candidates = hushed.journal.keep_variants(candidates, kept, settings.pruning.reason)
+    plan(candidates)
     candidates = journal.set_aside(candidates, have_enough_calls(candidates, engine), FEW_CALLS)
 
     def fit(genotypes: Genotypes) -> Factors:

@@ -21,7 +21,6 @@ from popstruct_cli.methods.kinship.king import kinship_bytes, pairs_above
 from popstruct_cli.methods.kinship.relatives import unrelated_first, with_a_place_for_each_axis
 from popstruct_cli.methods.kinship.residual import Links, fit_with_relatives, tile_bytes
 from popstruct_cli.methods.pca.components import covariance_of, pca_bytes
-from popstruct_cli.methods.qc.counts import count_variants
 from popstruct_cli.methods.qc.drawn import draw_variants
 from popstruct_cli.methods.qc.paralogues import PARALOGUE_BYTES, paralogous
 from popstruct_cli.methods.qc.rounding import CertainPart
@@ -117,7 +116,7 @@ def survey(
     With None, relatives do not matter, and the pairs of a large cohort are not searched.
     """
     engine = engine.hushed()
-    paralogues = paralogous(count_variants(genotypes, engine)) & leave_out
+    paralogues = paralogous(genotypes, engine) & leave_out
     drawn = engine.hold(draw_variants(genotypes, SURVEYED_VARIANTS))
     sound = ~paralogues[genotypes.variants.rows_of(drawn.variants.index)]
     rows = np.flatnonzero(have_enough_calls(drawn, engine))

@@ -91,9 +91,12 @@ def _placed(fitted: FittedPca) -> tuple[Samples, Floats]:
 
 def analyse(genotypes: Genotypes, settings: WorkflowSettings, engine: Engine, chosen: Mask | None = None) -> Analysis:
     """Samples outside `chosen` have no say in any step, and are projected."""
-    plan_run(genotypes, chosen, settings, engine)
     chosen = np.ones(genotypes.n_samples, np.bool_) if chosen is None else chosen
-    selection = select(genotypes.take_samples(chosen), settings, engine)
+    offered = genotypes.take_samples(chosen)
+    plan_run(offered, genotypes.n_samples, settings, engine, final=False)
+    selection = select(
+        offered, settings, engine, lambda left: plan_run(left, len(chosen), settings, engine, final=True)
+    )
     scored = genotypes.take_samples(~chosen | genotypes.samples.among(selection.surveyed))
     covariance, axes = selection.factors.covariance, None
     if settings.tests:

@@ -142,7 +142,7 @@ class Decay:
         place = site - self._contig_bounds[contig]
         morgans = self.morgans * place / np.maximum(np.diff(self._contig_bounds) - 1, 1)[contig]
         variants = variants_at(contig, 1 + np.maximum(np.rint(morgans * BASES_PER_MORGAN).astype(np.int64), place))
-        return replace(variants, centimorgans=TextColumn.of(f"{each:.8g}" for each in (100 * morgans).tolist()))
+        return variants.changed(centimorgans=TextColumn.of(f"{each:.8g}" for each in (100 * morgans).tolist()))
 
 
 def _ranges(starts: Indices, stops: Indices) -> tuple[Indices, Indices]:

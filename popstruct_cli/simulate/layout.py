@@ -41,7 +41,7 @@ def variants_at(contig: Indices, position: Indices) -> Variants:
     )
     names = tuple(str(number + 1) for number in range(contig.max(initial=0) + 1))
     centimorgans, allele1, allele2 = (TextColumn.repeat(text, len(position)) for text in "0AG")
-    return Variants(names, contig.astype(np.int32), position, ids, centimorgans, allele1, allele2)
+    return Variants.of(names, contig.astype(np.int32), position, ids, centimorgans, allele1, allele2)
 
 
 def as_autosomes(variants: Variants) -> Variants:

@@ -54,6 +54,7 @@ SCORE = (
     "no-mean-imputation variance-standardize --score-col-nums 6-15"
 )
 UNCERTAIN = f"PYTHONPATH={shlex.quote(str(Path(__file__).parents[2]))} python -m tests.uncertain"
+WHOLE_GENOME = UNCERTAIN.replace("uncertain", "whole_genome") + " y 200 20000000"
 VARYING = "popstruct filter --bfile {x} --mac 1 --out varying"
 FASTMIXTURE = "fastmixture2 --bfile varying --K 5 --threads {threads} --out theirs"
 PCADAPT = """Rscript -e 'library(pcadapt); x = pcadapt(read.pcadapt("{x}.bed", type = "bed"), K = 4)'"""
@@ -185,4 +186,19 @@ CASES = [
     Case("exact pca, 2 Dask workers", "2.5k × 600k", PCA, threads=1, workers=2, warm_up=False),
     Case("large pca under 1G", "20k × 50k", f"{PCA} --memory 1G"),
     Case("biobank pca under 1G", "200k × 50k", f"{PCA} --memory 1G", warm_up=False),
+    *(
+        Case(
+            f"{name}, 200 × 20M, under {cap}",
+            "tiny",
+            f"{name} --bfile y --memory {cap}",
+            peer,
+            WHOLE_GENOME,
+            warm_up=False,
+        )
+        for name, cap, peer in (
+            ("pca", "1G", EXACT.replace("{x}", "y")),
+            ("run", "1G", FOUR_STEPS.replace("{x}", "y")),
+            ("filter --chr 20", "400M", f"{PLINK} --bfile y --chr 20 --make-bed"),
+        )
+    ),
 ]

@@ -21,11 +21,10 @@ BYTES = arrays(np.uint8, st.tuples(st.integers(1, 9), st.integers(1, 140)))
     st.sampled_from([" ", "\t", " \t\0"]),
     st.sampled_from(["\n", "\r\n", "\r", " \n "]),
     st.booleans(),
-    st.sampled_from([(), (0,), (1, 0)]),
 )
-def test_split_fields(rows, separator, end, or_more, apart):
+def test_split_fields(rows, separator, end, or_more):
     raw = end.join(map(separator.join, rows)).encode()
-    columns, bad_offset = text.split_fields(raw, 0, 2, or_more, apart)
+    columns, bad_offset = text.split_fields(raw, 0, 2, or_more)
     assert text.count_line_ends(raw) == max(0, len(rows) - 1)
     if or_more or all(len(row) < 3 for row in rows):
         assert [column.tolist() for column in columns] == [[row[each] for row in rows if row] for each in (0, 1)]

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 from popstruct_cli.cli.command import command_with
 from popstruct_cli.cli.counting_options import ALL_TESTS, Tests, parse_tests
 from popstruct_cli.cli.job import Job
-from popstruct_cli.cli.options import Alpha, flag, option
+from popstruct_cli.cli.options import Alpha, ListAll, flag, option
 from popstruct_cli.cli.pca_options import PROJECTION_FILES, PcaOptions
 from popstruct_cli.cli.prune_options import PRUNING, PruneOptions
 from popstruct_cli.cli.run_options import RunFilters
@@ -36,6 +36,7 @@ def command(
     alpha: Alpha = DEFAULT_ALPHA,
     estimator: Annotated[Estimator, option("Whose Tracy-Widom test goes in .twtest.tsv.")] = "shriner",
     no_report: Annotated[bool, flag("--no-report", "Do not write the HTML report.")] = False,
+    list_all: ListAll = False,
 ) -> None:
     """Find the real PCs, with filters, pruning and relatives chosen from the data.
 
@@ -65,7 +66,7 @@ def command(
     job.write_table(".summary.tsv", analysis.summary(), main=True)
     if job.out is not None:
         pca.write(job, analysis.fitted)
-        _write_tables(job, analysis, genotypes.samples, estimator)
+        _write_tables(job, analysis, genotypes.samples, estimator, list_all)
         if analysis.selection.pruning:
             write_prune_lists(job, *analysis.selection.pruning, among=genotypes.variants)
         if not no_report:
@@ -108,7 +109,7 @@ def _test_file(test: str, estimator: Estimator) -> str:
     return ".twtest.tsv" if test == f"tw_{estimator}" else f".{test.replace('tw_', 'twtest.')}.tsv"
 
 
-def _write_tables(job: Job, analysis: "Analysis", kept: "Samples", estimator: Estimator) -> None:
+def _write_tables(job: Job, analysis: "Analysis", kept: "Samples", estimator: Estimator, list_all: bool) -> None:
     from popstruct_cli.formats.results.removed import removed_chunks
     from popstruct_cli.pipeline.sample_warnings import every_sample
 
@@ -117,7 +118,7 @@ def _write_tables(job: Job, analysis: "Analysis", kept: "Samples", estimator: Es
     job.write_table(".samples.tsv", analysis.checks.table(samples, analysis.roles(samples)))
     job.write_table(".relatives.tsv", selection.relatives.table(selection.surveyed))
     job.write_table(".regions.tsv", selection.regions)
-    job.write(".removed.tsv", removed_chunks(job.engine))
+    job.write(".removed.tsv", removed_chunks(job.engine, list_all))
     for test, result in analysis.counts.items():
         job.write_table(_test_file(test, estimator), result.table())
     if analysis.counts:

@@ -54,7 +54,7 @@ MAX_IND_COLUMNS = 100
 def read_triple(genotype_path: str, snp_path: str, ind_path: str, engine: Engine) -> Genotypes:
     """The three files of a smartpca parameter file, each of which may also be in PLINK's layout."""
     with unchanged(paths := [ind_path, snp_path, genotype_path]):
-        return assemble([open_fileset(paths, engine)], engine)
+        return assemble(open_fileset(paths, engine), engine)
 
 
 def open_fileset(paths: Sequence[str], engine: Engine) -> Fileset:

@@ -4,7 +4,7 @@ import codecs
 import io
 import re
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 import numpy as np
@@ -18,6 +18,8 @@ from popstruct_cli.core.wording import counted, size_text
 from popstruct_cli.engine.resources import Resources
 from popstruct_cli.formats.genotypes.limits import MAX_POSITION, require_count
 from popstruct_cli.formats.genotypes.signatures import HEAD_BYTES, looks_like
+from popstruct_cli.formats.genotypes.site_store import SiteWriter
+from popstruct_cli.formats.io.byte_stream import CHUNK_BYTES
 from popstruct_cli.kernels.parse.text import (
     NOT_AN_INTEGER,
     count_line_ends,
@@ -35,8 +37,6 @@ FIELD = re.compile(rb"[^\x00-\x20]+")
 NUMBER = re.compile(r"[+-]?(?!\d{1,3}\.\d{3}$)\d{1,20}(\.\d{0,20})?([eE][+-]?\d{1,2})?", re.ASCII)
 """Not 1.000, which could be a thousand."""
 QUOTE = ord('"')
-PARSED_COLUMNS = 0, 3
-"""The chromosome and position of a .bim, whose text is not needed for long."""
 
 Place = Callable[[int], str]
 """From a row to the words that say where it is, such as "x.bim, line 3"."""
@@ -79,33 +79,55 @@ class Fields:
         return f"{self.name}, line {self.line(row)}"
 
 
+@dataclass(frozen=True)
+class Layout:
+    """What the first row of a table says of the others."""
+
+    name: str
+    start: int
+    """Past the comments and titles."""
+    width: int
+    quoted: bool
+    expected: str
+
+    @classmethod
+    def of(cls, text: bytes, name: str, widths: Collection[int], layout: str) -> "Layout | None":
+        """None if `text` has no row. It must have one of `widths` columns, which `layout` names for messages."""
+        start = text_start(text)
+        first, end = line_from(text, start)
+        while re.match(rb'#[#\s]|#$|["#]?(FID"?\s+"?IID|CHR(OM)?"?\s+"?(SNP|ID))\b', first, re.IGNORECASE):
+            start, (first, end) = end, line_from(text, end)
+        if not first:
+            return None
+        if (width := count_fields(first)) not in widths or text.startswith((b"\xff\xfe", b"\xfe\xff")):
+            raise PopstructError(
+                f"{name}, line {line_at(text, end)}: {counted(width, 'column')}, where spaces or tabs should separate "
+                f"{layout}; the file looks like {looks_like(text[:HEAD_BYTES])}"
+            )
+        return cls(name, start, width, QUOTE in first, f"line {line_at(text, end)} has {width}: {layout}")
+
+    def split(self, text: bytes, lines_before: int = 0) -> Fields:
+        fields = split_rows(text, 0 if lines_before else self.start, self.width, self.name, self.expected, lines_before)
+        return replace(fields, columns=list(map(_unquoted, fields.columns))) if self.quoted else fields
+
+
 def split_table(
     text: bytes, name: str, kind: str, widths: Collection[int], layout: str, resources: Resources
 ) -> Fields:
-    """A whole table of "samples" or "variants", with one of `widths` columns. `layout` names them for messages."""
-    start = text_start(text)
-    first, end = line_from(text, start)
-    while re.match(rb'#[#\s]|#$|["#]?(FID"?\s+"?IID|CHR(OM)?"?\s+"?(SNP|ID))\b', first, re.IGNORECASE):
-        start, (first, end) = end, line_from(text, end)
-    if not first:
-        require_count(0, kind, name)
-    if (width := count_fields(first)) not in widths or text.startswith((b"\xff\xfe", b"\xfe\xff")):
-        raise PopstructError(
-            f"{name}, line {line_at(text, end)}: {counted(width, 'column')}, where spaces or tabs should separate "
-            f"{layout}; the file looks like {looks_like(text[:HEAD_BYTES])}"
-        )
+    """A whole table of "samples" or "variants"."""
+    found = Layout.of(text, name, widths, layout)
     resources.require(BYTES_PER_VARIANT * count_line_ends(text), f"reading {name}")
-    fields = split_rows(text, start, width, name, f"line {line_at(text, end)} has {width}: {layout}")
+    fields = found.split(text) if found else Fields(name, [TextColumn.of([])])
     require_count(len(fields), kind, name)
     if kind == "samples":
         resources.require(BYTES_PER_SAMPLE * len(fields), f"reading {name}")
-    return Fields(name, list(map(_unquoted, fields.columns))) if QUOTE in first else fields
+    return fields
 
 
 def split_rows(
     text: bytes, start: int, width: int, name: str, expected: str, lines_before: int = 0, or_more: bool = False
 ) -> Fields:
-    columns, bad_offset = split_fields(text, start, width, or_more, PARSED_COLUMNS if width == 6 else ())
+    columns, bad_offset = split_fields(text, start, width, or_more)
     if bad_offset >= 0:
         line = line_from(text, bad_offset)[0]
         fault = f"{counted(count_fields(line), 'column')}, but {expected}"
@@ -162,30 +184,33 @@ def variants_of(columns: Sequence[TextColumn], place: Place, resources: Resource
     resources.require(BYTES_PER_CONTIG * len(starts), "the table of contigs")
     names, numbers = number_contigs(chromosome.take(starts).tolist())
     contig = np.repeat(numbers, np.diff(starts, append=len(chromosome)))
-    return Variants(names, contig, parse_positions(position, place), ids, centimorgans, allele1, allele2)
+    return Variants.of(names, contig, parse_positions(position, place), ids, centimorgans, allele1, allele2)
 
 
 class SiteText:
-    """Gathers a .bim from a file that is mostly other things, so that only the .bim is held."""
+    """Gathers a .bim from a file that is mostly other things, and stores it a page at a time."""
 
     BLANKS = bytes(byte if byte > 32 or byte in b"\t\n" else ord("_") for byte in range(256))
 
     def __init__(self, name: str, resources: Resources) -> None:
         self.name, self.resources = name, resources
-        self.count, self._checked, self._text = 0, 0, io.BytesIO()
+        self.count, self._text, self._writer = 0, io.BytesIO(), SiteWriter(name, resources)
 
     def add(self, columns: Sequence[TextColumn], place: Place) -> None:
         parse_positions(columns[3], place)
         self._text.write(join_fields(columns).buffer.translate(self.BLANKS))
         self.count += len(columns[0])
-        if self._text.tell() > self._checked + 2**20:
-            self._checked = self._text.tell()
-            require_count(self.count, "variants", self.name)
-            self.resources.require(BYTES_PER_VARIANT * self.count, f"the first {self.count:,} variants of {self.name}")
+        if self._text.tell() > CHUNK_BYTES // 2:
+            self._store()
 
     def variants(self) -> Variants:
+        self._store()
+        return self._writer.variants()
+
+    def _store(self) -> None:
         require_count(self.count, "variants", self.name)
-        columns, bad_offset = split_fields(self._text.getvalue(), 0, 6, apart=PARSED_COLUMNS)
-        if bad_offset >= 0 or len(columns[0]) != self.count:
+        columns, bad_offset = split_fields(self._text.getvalue(), 0, 6)
+        if bad_offset >= 0 or len(columns[0]) != self.count - self._writer.count:
             raise PopstructError(f"{self.name} has an ID or allele that is empty or holds a tab or a line end")
-        return variants_of(columns, lambda row: self.name, self.resources)
+        self._writer.add(variants_of(columns, lambda row: self.name, self.resources))
+        self._text = io.BytesIO()

@@ -4,12 +4,13 @@ import importlib
 import os
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import cast
 
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.core.journal import Journal
 from popstruct_cli.engine.passes import Engine
-from popstruct_cli.formats.genotypes.assembly import Fileset, assemble, ready_to_join
+from popstruct_cli.formats.genotypes.assembly import Fileset, Joiner, assemble
 from popstruct_cli.formats.genotypes.prefixes import SUFFIXES, paths_of
 from popstruct_cli.formats.io.stamps import unchanged
 
@@ -48,12 +49,19 @@ def read_batches(
     open_fileset = importlib.import_module(f"{__package__}.{READERS[option]}").open_fileset
     if option in ("--vcf", "--pfile"):
         open_fileset = partial(open_fileset, field=field)
-    filesets: list[Fileset] = []
-    for paths in inputs:
+
+    def opened(paths: Sequence[str]) -> Fileset:
         with unchanged(paths):
-            fileset = open_fileset(paths, engine)
-        if apart and filesets and set(fileset.samples.names()).isdisjoint(filesets[0].samples.names()):
-            yield assemble(filesets, engine)
-            filesets = []
-        filesets.append(ready_to_join(filesets[0] if filesets else None, fileset) if len(inputs) > 1 else fileset)
-    yield assemble(filesets, engine)
+            return cast(Fileset, open_fileset(paths, engine))
+
+    if len(inputs) == 1:
+        yield assemble(opened(inputs[0]), engine)
+        return
+    batch = Joiner(opened(inputs[0]), engine.resources)
+    for fileset in map(opened, inputs[1:]):
+        if apart and set(fileset.samples.names()).isdisjoint(batch.parts[0].samples.names()):
+            yield assemble(batch.fileset(), engine)
+            batch = Joiner(fileset, engine.resources)
+        else:
+            batch.add(fileset)
+    yield assemble(batch.fileset(), engine)

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from popstruct_cli.core.calls import row_bytes
 from popstruct_cli.core.errors import PopstructError
@@ -68,7 +67,7 @@ def read_ped(path: str, variants: Variants, map_name: str, engine: Engine) -> Fi
         raise PopstructError(f"{path} starts with a header; take it out, or put # before it")
     calls = transposed_calls(by_sample, 0, row_bytes(count), len(samples), count, engine)
     remarks = Counter({("half call", "as missing"): alleles.half_calls})
-    variants = replace(variants, allele1=second, allele2=first)
+    variants = variants.changed(allele1=second, allele2=first)
     fileset = Fileset(path, samples, variants, calls, multiallelic=alleles.multiallelic, remarks=+remarks)
     return with_alleles_swapped(fileset, alleles.counts[0] < alleles.counts[1])
 

@@ -65,9 +65,8 @@ def open_fileset(paths: Sequence[str], engine: Engine, field: str = "auto") -> F
                 f"{pgen} has {n_samples:,} samples and {n_variants:,} variants, but {psam} lists {shape[0]:,} and "
                 f"{pvar} lists {shape[1]:,}; the three files do not belong together"
             )
-        extra_alleles = count_byte(variants.allele1, ord(","))
-        multiallelic = np.flatnonzero(extra_alleles)
-        calls = PgenCalls(store, *shape, multiallelic, extra_alleles[multiallelic])
+        listed = variants.take(variants.where(lambda part: count_byte(part.allele1, ord(",")) > 0))
+        calls = PgenCalls(store, *shape, listed.index, count_byte(listed.allele1, ord(",")))
         calls.read(np.array([n_variants - 1]))  # a cut file fails here
         if field == "DS":
             calls = replace(calls, kind="dosages")

@@ -1,6 +1,7 @@
 """PLINK 1 filesets: .bed, .bim and .fam."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -14,18 +15,21 @@ from popstruct_cli.engine.passes import Engine, even_spans, packed_calls
 from popstruct_cli.formats.genotypes.assembly import Fileset
 from popstruct_cli.formats.genotypes.fields import (
     BYTES_PER_SAMPLE,
-    BYTES_PER_VARIANT,
     Fields,
+    Layout,
     require_distinct,
     split_table,
     strings_of,
     variants_of,
 )
+from popstruct_cli.formats.genotypes.limits import require_count
 from popstruct_cli.formats.genotypes.packed_file import FIRST_LOOK_BYTES, ByteStore, FileBytes, head_of, stored_calls
 from popstruct_cli.formats.genotypes.signatures import HEAD_BYTES, looks_like
+from popstruct_cli.formats.genotypes.site_store import Page, SiteWriter
 from popstruct_cli.formats.genotypes.transposed import transposed_calls
-from popstruct_cli.formats.io.byte_stream import ROWS_PER_CHUNK, ByteStream, open_stream
-from popstruct_cli.kernels.parse.text import format_integers, join_fields
+from popstruct_cli.formats.genotypes.wide_text import Lines, numbered_pieces
+from popstruct_cli.formats.io.byte_stream import ROWS_PER_CHUNK, ByteStream, map_in_batches, open_stream
+from popstruct_cli.kernels.parse.text import count_line_ends, format_integers, join_fields
 
 SUFFIXES = ".fam", ".bim", ".bed"
 BED_MAGIC = b"\x6c\x1b\x01"
@@ -61,16 +65,36 @@ def samples_of_fam(fields: Fields) -> Samples:
 
 def read_bim(stream: ByteStream, widths: Sequence[int] = (5, 6)) -> Variants:
     """Five columns have no cM, and four, as in a .map, no alleles."""
-    resources = stream.engine.resources
-    fields = split_table(stream.text(BYTES_PER_VARIANT), stream.name, "variants", widths, BIM_LAYOUT, resources)
-    columns = list(fields.columns)
-    if len(columns) == 4:
-        columns += [TextColumn.repeat("0", len(fields))] * 2
-    elif len(columns) == 5:
-        if len(allele := columns[3][len(fields) - 1]) > 1 and allele.isdecimal():
+    name, resources, head = stream.name, stream.engine.resources, b""
+    for text in stream.whole_lines():
+        stream.require_room(len(head := head + text), "a header")
+        if layout := Layout.of(head, name, widths, BIM_LAYOUT):
+            break
+    else:
+        raise PopstructError(f"{name} holds no variants")
+    if layout.width == 5:
+        fields = layout.split(head)
+        if len(allele := fields.columns[3][len(fields) - 1]) > 1 and allele.isdecimal():
             raise PopstructError(f"{fields.place(len(fields) - 1)}: 5 columns, with {allele} in place of an allele")
-        columns.insert(2, TextColumn.repeat("0", len(fields)))
-    return variants_of(columns, fields.place, resources)
+
+    def pages(lines: Lines) -> tuple[tuple[str, ...], list[Page]]:
+        fields = layout.split(lines.text, lines.before)
+        columns, zeros = list(fields.columns), TextColumn.repeat("0", len(fields))
+        if len(columns) == 4:
+            columns += [zeros] * 2
+        elif len(columns) == 5:
+            columns.insert(2, zeros)
+        variants = variants_of(columns, fields.place, resources)
+        return variants.contig_names, [Page.of(variants)] if len(variants) else []
+
+    writer, pieces = (
+        SiteWriter(name, resources),
+        chain([Lines(head, 0)], numbered_pieces(stream, count_line_ends(head))),
+    )
+    for found in map_in_batches(pages, pieces, stream.engine):
+        writer.add_pages(*found)
+        require_count(writer.count, "variants", name)
+    return writer.variants()
 
 
 def bed_calls(bed: ByteStore, n_samples: int, n_variants: int, fam: str, bim: str, engine: Engine) -> CallSource:
@@ -108,8 +132,7 @@ def fam_chunks(samples: Samples) -> Iterator[bytes]:
 
 def bim_chunks(variants: Variants) -> Iterator[bytes]:
     contig_names = TextColumn.of(variants.contig_names)
-    for span in even_spans(len(variants), ROWS_PER_CHUNK):
-        part = variants.take(span)
+    for part in variants.parts():
         chromosome, position = contig_names.take(part.contig.astype(np.int64)), format_integers(part.position)
         yield join_fields([chromosome, part.id, part.centimorgans, position, part.allele1, part.allele2]).buffer
 

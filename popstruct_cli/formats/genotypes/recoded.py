@@ -36,6 +36,6 @@ def with_alleles_swapped(fileset: Fileset, which: Mask) -> Fileset:
     """The same genotypes, counting the other allele of some variants."""
     variants, count = fileset.variants, len(which)
     both, rows = TextColumn.concatenate([variants.allele1, variants.allele2]), np.arange(count)
-    variants = replace(variants, allele1=both.take(rows + count * which), allele2=both.take(rows + count * ~which))
+    variants = variants.changed(allele1=both.take(rows + count * which), allele2=both.take(rows + count * ~which))
     everybody, changes = np.ones(len(fileset.samples), bool), {NO_COPIES: TWO_COPIES, TWO_COPIES: NO_COPIES}
     return replace(fileset, variants=variants, calls=RecodedCalls(fileset.calls, which, everybody, changes))

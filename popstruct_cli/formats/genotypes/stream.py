@@ -97,7 +97,7 @@ def read_stream(head: bytes, rest: IO[bytes], engine: Engine, field: str = "auto
     if is_stream(head):
         return _read_archive(stream)
     if is_vcf(head):
-        return assemble([read_vcf(stream, field=field)], engine)
+        return assemble(read_vcf(stream, field=field), engine)
     raise PopstructError(
         f"{NAME} holds neither a genotype stream nor a VCF or BCF; it looks like {looks_like(head)}. "
         "Of the commands, only filter, ld-prune and simulate write genotypes"
@@ -142,7 +142,7 @@ def _read_archive(stream: ByteStream) -> Genotypes:
     if kind and bed.size != 2 * len(samples) * len(variants):
         raise PopstructError(f"the {kind} on {NAME} do not fit its .fam and .bim")
     calls = stored_cells(bed, *shape, kind) if kind else plink.bed_calls(bed, *shape, "its .fam", "its .bim", engine)
-    genotypes = assemble([Fileset(NAME, samples, variants, calls)], engine)
+    genotypes = assemble(Fileset(NAME, samples, variants, calls), engine)
     return replace(genotypes, karyotype=Karyotype(int(comment[1]) if comment and comment[1] else None))
 
 

@@ -121,6 +121,10 @@ class _Collector:
         self.remarks["half call", "as missing"] += records.half_calls
         self.remarks["haploid call", "as homozygous"] += records.haploid_calls
 
+    def add_block_ends(self, ends: Indices) -> None:
+        """Only those of a gVCF take memory."""
+        self.block_ends.append(ends if ends.any() else np.broadcast_to(np.int64(0), len(ends)))
+
     def _require_mostly_usable(self, allowed: int) -> None:
         """The rest of a polyploid file would be the sites where its polyploids have no call."""
         if self.n_unusable > max(allowed, len(self.unusable) / 2):
@@ -171,7 +175,7 @@ def _read_text(stream: ByteStream, whole: bool, field: str) -> Fileset:
             site = ":".join(decode(field[:40]) for field in text[start : start + 200].split()[:2])
             raise found.refusal(records, f"{name}, line {n_lines + line_at(text, start)} ({site})")
         found.add(records, cells, records.sites, Fields(name, records.sites, n_lines).place)
-        found.block_ends.append(text_block_ends(*records.sites[3:]))
+        found.add_block_ends(text_block_ends(*records.sites[3:]))
         n_lines += records.line_ends
         if not text.endswith((b"\n", b"\r")) and text.strip():
             if not whole:
@@ -207,7 +211,7 @@ def _read_binary(stream: ByteStream, field: str) -> Fileset:
             raise found.refusal(records, f"{name}, record {found.sites.count + len(ids) + 1} ({site})")
         sites = [names.take(known), format_integers(position.spans), _spelled_out(ids), _spelled_out(reference)]
         found.add(records, cells, [*sites, alternative], partial(_record_place, name, found.sites.count))
-        found.block_ends.append(binary_block_ends(position.spans, ids, alternative))
+        found.add_block_ends(binary_block_ends(position.spans, ids, alternative))
     return found.fileset()
 
 

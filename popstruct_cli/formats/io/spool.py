@@ -12,19 +12,20 @@ from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.engine.resources import Resources
 from popstruct_cli.formats.genotypes.packed_file import read_exactly
 
-MAX_IN_MEMORY = 2**31
-"""A round figure: the node is shared, and a file costs little beside work of this size."""
+MAX_SHARED = 2**33
+"""A round figure: the node is shared, and a file costs little beside work that takes a share of so much."""
 
 
 class Spool:
     """Held in memory while small, then in $TMPDIR. The file has no name, so it goes however the process ends."""
 
-    def __init__(self, name: str, resources: Resources, expected_size: int = 0) -> None:
+    def __init__(self, name: str, resources: Resources, expected_size: int = 0, share: float = 1 / 4) -> None:
+        """It takes at most that `share` of the free memory."""
         self.name, self._resources = name, resources
         self.size = 0
         self.file: IO[bytes] = io.BytesIO()
         # However many spools there are, they leave half of the budget to the analysis.
-        room = min(resources.free() // 4, resources.free() - resources.memory // 2, MAX_IN_MEMORY)
+        room = min(share * min(resources.free(), MAX_SHARED), resources.free() - resources.memory // 2)
         self._most_in_memory = room if expected_size <= room else 0
 
     def append(self, chunk: bytes | memoryview) -> None:

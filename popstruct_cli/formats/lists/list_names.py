@@ -6,14 +6,14 @@ That is the ID which plink2 gives with --set-missing-var-ids '@:#:$r:$a'. REF is
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
 from popstruct_cli.core.arrays import Indices, Mask
+from popstruct_cli.core.rows import PART, even_spans
 from popstruct_cli.core.text import LENGTH_BITS, TextColumn
-from popstruct_cli.core.variants import AFTER_AUTOSOMES, Variants, contig_key
-from popstruct_cli.engine.passes import even_spans
-from popstruct_cli.formats.io.byte_stream import ROWS_PER_CHUNK
+from popstruct_cli.core.variants import AFTER_AUTOSOMES, TEXT_PART, Variants, contig_key
 from popstruct_cli.kernels.parse.text import format_integers, join_fields
 from popstruct_cli.kernels.parse.text_keys import text_keys
 
@@ -26,20 +26,27 @@ class ListNames:
     @classmethod
     def of(cls, variants: Variants, among: Variants) -> "ListNames":
         """Names that single out `variants` in the larger table `among`."""
-        keys = np.append(text_keys(among.id), text_keys(TextColumn.of(["."])))
+        keys = np.empty(len(variants), np.int64)
+        for span in even_spans(len(variants), TEXT_PART):
+            keys[span] = text_keys(variants.take(span).id)
         keys.sort()
-        repeated = keys[1:][keys[1:] == keys[:-1]]
-        if not len(repeated):
-            return cls(variants, np.zeros(len(variants), np.bool_))
-        keys = text_keys(variants.id)
-        return cls(variants, repeated.take(np.searchsorted(repeated, keys), mode="clip") == keys)
+        seen, repeated = np.zeros(len(keys), np.bool_), np.zeros(len(keys), np.bool_)
+        for others in chain([TextColumn.of(["."])], (part.id for part in among.parts(PART))):
+            theirs = np.sort(text_keys(others))
+            places = np.searchsorted(keys, theirs).clip(max=len(keys) - 1)
+            places = places[keys[places] == theirs]
+            repeated[places] |= seen[places]
+            repeated[places[1:][places[1:] == places[:-1]]] = seen[places] = True
+        if not len(keys := keys[repeated]):
+            return cls(variants, repeated)
+        return cls(variants, variants.where(lambda part: _are_among(text_keys(part.id), keys)))
 
     def chunks(self, listed: Mask) -> Iterator[bytes]:
-        for span in even_spans(len(listed), ROWS_PER_CHUNK):
-            rows = span.start + np.flatnonzero(listed[span])
-            lines, by_site = join_fields([self.variants.id.take(rows)]), self.by_site[rows]
+        for span in even_spans(len(listed), TEXT_PART):
+            part, by_site = self.variants.take(span).take(listed[span]), self.by_site[span][listed[span]]
+            lines = join_fields([part.id])
             if by_site.any():
-                sites = self._sites(rows[by_site])
+                sites = self._sites(part.take(by_site))
                 spans = lines.spans.copy()
                 spans[by_site] = sites.spans + (len(lines.buffer) << LENGTH_BITS)
                 lines = join_fields([TextColumn(lines.buffer + sites.buffer, spans)])
@@ -47,11 +54,11 @@ class ListNames:
 
     def on_both_sides(self, listed: Mask) -> list[str]:
         """The names that stand both for a listed variant and for one that is not."""
+        if not self.by_site.any():
+            return []
         tied = np.diff(self.variants.position) == 0
         suspect = self.by_site & (np.append(tied, False) | np.append(False, tied))
-        if not suspect.any():
-            return []
-        inside, outside = (self._sites(np.flatnonzero(suspect & side)) for side in (listed, ~listed))
+        inside, outside = (self._sites(self.variants.take(suspect & side)) for side in (listed, ~listed))
         return inside.take(np.isin(text_keys(inside), text_keys(outside))).tolist()
 
     @cached_property
@@ -60,7 +67,10 @@ class ListNames:
         keys = ((contig_key(name), name) for name in self.variants.contig_names)
         return TextColumn.of(key if key.isdecimal() or key in AFTER_AUTOSOMES else name for key, name in keys)
 
-    def _sites(self, rows: Indices) -> TextColumn:
-        part = self.variants.take(rows)
+    def _sites(self, part: Variants) -> TextColumn:
         chromosome = self._contig_names.take(part.contig.astype(np.int64))
         return join_fields([chromosome, format_integers(part.position), part.allele2, part.allele1], ord(":"))
+
+
+def _are_among(keys: Indices, ordered: Indices) -> Mask:
+    return np.asarray(ordered.take(np.searchsorted(ordered, keys), mode="clip") == keys)

@@ -1,5 +1,8 @@
 """Lists of variants, by ID or by site. They can be as long as a .bim, so a plain one never becomes Python strings."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from popstruct_cli.core.arrays import Mask
@@ -15,7 +18,7 @@ from popstruct_cli.formats.lists.user_columns import (
     titled_column,
 )
 from popstruct_cli.formats.lists.user_table import Row, read_text, rows_of
-from popstruct_cli.kernels.parse.text import find_fields, format_integers, join_fields, split_fields
+from popstruct_cli.kernels.parse.text import FieldTable, format_integers, join_fields, split_fields
 
 ID_TITLES = "id", "snp", "rsid", "snpid", "variantid", "variant", "marker", "markername", "name", "snps"
 COLON = ord(":")
@@ -34,31 +37,40 @@ def read_variant_list(path: str, variants: Variants, journal: Journal) -> Mask:
         if in_table.sum() >= listed.sum():
             listed, unknown = in_table, unknown_in_table
     shown = unknown.take(slice(3)).tolist()
-    report_unknown(path, "variant", int(listed.sum()), len(unknown), shown, variants.id[0], journal)
+    report_unknown(path, "variant", int(listed.sum()), len(unknown), shown, variants.take(slice(1)).id[0], journal)
     return listed
 
 
 def _look_up(names: TextColumn, variants: Variants) -> tuple[Mask, TextColumn]:
     """Which variants have these names, and the names that none has."""
 
-    def match(ours: TextColumn, theirs: TextColumn) -> tuple[Mask, Mask]:
-        found, unused = find_fields(ours, theirs), np.ones(len(theirs) + 1, np.bool_)
-        unused[found] = False
-        return found >= 0, unused[:-1] & (find_fields(theirs, theirs) == np.arange(len(theirs)))
+    def match(name_of: Callable[[Variants], TextColumn], theirs: TextColumn) -> tuple[Mask, Mask]:
+        table, unused = FieldTable(theirs), np.ones(len(theirs) + 1, np.bool_)
 
-    listed, unused = match(variants.id, names)
+        def is_listed(part: Variants) -> Mask:
+            found = table.find(name_of(part))
+            unused[found] = False
+            return found >= 0
+
+        return variants.where(is_listed), unused[:-1] & (table.first_rows == np.arange(len(theirs)))
+
+    listed, unused = match(lambda part: part.id, names)
     names = names.take(unused)
     if not len(names) or b":" not in names.buffer:
         return listed, names
     parts = [name.partition(":") for name in names.tolist()]
     keys = {chromosome: contig_key(chromosome) for chromosome in {each[0] for each in parts}}
     sites = TextColumn.of(f"{keys[chromosome]}:{rest}" for chromosome, _, rest in parts)
-    contigs = TextColumn.of(map(contig_key, variants.contig_names)).take(variants.contig.astype(np.int64))
-    place = contigs, format_integers(variants.position)
+    contigs = TextColumn.of(map(contig_key, variants.contig_names))
+
+    def site_of(step: int, part: Variants) -> TextColumn:
+        place = contigs.take(part.contig.astype(np.int64)), format_integers(part.position)
+        return join_fields([*place, *(part.allele2, part.allele1)[::step]], COLON)
+
     # REF:ALT first, since a site can have both an insertion A:AT and a deletion AT:A.
-    for alleles in (variants.allele2, variants.allele1), (variants.allele1, variants.allele2):
+    for step in 1, -1:
         if len(sites):
-            at_site, unused = match(join_fields([*place, *alleles], COLON), sites)
+            at_site, unused = match(partial(site_of, step), sites)
             listed, sites, names = listed | at_site, sites.take(unused), names.take(unused)
     return listed, names
 
@@ -81,4 +93,4 @@ def _names_in_table(rows: list[Row], variants: Variants) -> TextColumn:
 
 
 def _repeats(column: TextColumn) -> int:
-    return int((find_fields(column, column) != np.arange(len(column))).sum())
+    return int((FieldTable(column).first_rows != np.arange(len(column))).sum())

@@ -19,23 +19,17 @@ def _view(buffer: bytes) -> Bytes:
     return np.frombuffer(buffer, np.uint8)
 
 
-def split_fields(
-    text: bytes, start: int, n_columns: int, or_more: bool = False, apart: Sequence[int] = ()
-) -> tuple[list[TextColumn], int]:
+def split_fields(text: bytes, start: int, n_columns: int, or_more: bool = False) -> tuple[list[TextColumn], int]:
     """Split the lines from byte `start` on at white space, passing over blank lines.
 
     Also returns the offset of the first line with another number of fields or an oversized field, or -1.
-    With `or_more`, further fields are passed over. The memory of the columns `apart` is freed without the others'.
+    With `or_more`, further fields are passed over.
     """
-    most = 1 + min(count_line_ends(text), len(text) // (2 * n_columns) + 1)
-    spans, spans_apart = np.empty((n_columns - len(apart), most), np.int64), np.empty((len(apart), most), np.int64)
-    together = [column for column in range(n_columns) if column not in apart]
-    homes = np.empty(n_columns, np.int64)
-    homes[together], homes[list(apart)] = np.arange(len(together)), ~np.arange(len(apart))
-    n_rows = _split_fields(_view(text), start, or_more, homes, spans, spans_apart)
+    spans = np.empty((n_columns, 1 + min(count_line_ends(text), len(text) // (2 * n_columns) + 1)), np.int64)
+    n_rows = _split_fields(_view(text), start, or_more, spans)
     if n_rows < 0:
         return [], -1 - n_rows
-    return [TextColumn(text, (spans[home] if home >= 0 else spans_apart[~home])[:n_rows]) for home in homes], -1
+    return [TextColumn(text, column[:n_rows]) for column in spans], -1
 
 
 def starts_after(column: TextColumn) -> Indices:
@@ -90,24 +84,20 @@ def blank_end(text: Bytes, at: int) -> int:
 
 
 @kernel
-def _split_fields(text: Bytes, at: int, or_more: int, homes: Indices, spans: Indices, spans_apart: Indices) -> int:
+def _split_fields(text: Bytes, at: int, or_more: int, spans: Indices) -> int:
     row, column, line_start = 0, 0, at
     while at <= len(text):
         end = field_end(text, at)
-        if end > at and not (or_more and column == len(homes)):
-            if column == len(homes) or end - at > MAX_FIELD_BYTES:
+        if end > at and not (or_more and column == len(spans)):
+            if column == len(spans) or end - at > MAX_FIELD_BYTES:
                 return -1 - line_start
-            home = homes[np.uint64(column)]
-            if home >= 0:
-                spans[np.uint64(home), np.uint64(row)] = at << LENGTH_BITS | end - at
-            else:
-                spans_apart[np.uint64(~home), np.uint64(row)] = at << LENGTH_BITS | end - at
+            spans[np.uint64(column), np.uint64(row)] = at << LENGTH_BITS | end - at
             column += 1
         elif end > at:
             end = _line_end(text, end)
         at = end + 1
         if end == len(text) or text[end] == LINE_FEED or text[end] == RETURN:
-            if 0 < column < len(homes):
+            if 0 < column < len(spans):
                 return -1 - line_start
             row += column > 0
             column, line_start = 0, at
@@ -200,12 +190,27 @@ def _append_fields(text: Bytes, spans: Indices, ending: int, joined: Bytes, curs
         cursors[row] = at + length + 1
 
 
+class FieldTable:
+    """A hash table of the fields of a column."""
+
+    def __init__(self, column: TextColumn) -> None:
+        slots = np.full(2 << len(column).bit_length(), -1, np.int64)
+        self._table = _view(column.buffer), np.ascontiguousarray(column.spans), slots
+        self.first_rows = self._find(column, True)
+        """For each row, the first that equals it."""
+
+    def find(self, column: TextColumn) -> Indices:
+        """For each field of `column`, the first row that equals it, or -1."""
+        return self._find(column, False)
+
+    def _find(self, column: TextColumn, entering: bool) -> Indices:
+        found = np.empty(len(column), np.int64)
+        _find_fields(*self._table, _view(column.buffer), np.ascontiguousarray(column.spans), entering, found)
+        return found
+
+
 def find_fields(column: TextColumn, among: TextColumn) -> Indices:
-    """For each field of `column`, the first row of `among` that equals it, or -1."""
-    slots, found = np.full(2 << len(among).bit_length(), -1, np.int64), np.empty(len(column), np.int64)
-    known = _view(among.buffer), np.ascontiguousarray(among.spans)
-    _find_fields(*known, _view(column.buffer), np.ascontiguousarray(column.spans), slots, found)
-    return found
+    return FieldTable(among).find(column)
 
 
 @helper
@@ -225,14 +230,13 @@ def _slot_of(text: Bytes, span: int, known_text: Bytes, known_spans: Indices, sl
 
 @kernel
 def _find_fields(
-    known_text: Bytes, known_spans: Indices, text: Bytes, spans: Indices, slots: Indices, found: Indices
+    known_text: Bytes, known_spans: Indices, slots: Indices, text: Bytes, spans: Indices, entering: int, found: Indices
 ) -> None:
-    for row in range(len(known_spans)):
-        slot = _slot_of(known_text, known_spans[row], known_text, known_spans, slots)
-        if slots[slot] < 0:
-            slots[slot] = row
     for row in range(len(spans)):
-        found[row] = slots[_slot_of(text, spans[row], known_text, known_spans, slots)]
+        slot = _slot_of(text, spans[row], known_text, known_spans, slots)
+        if entering and slots[slot] < 0:
+            slots[slot] = row
+        found[row] = slots[slot]
 
 
 def count_byte(column: TextColumn, byte: int) -> Indices:

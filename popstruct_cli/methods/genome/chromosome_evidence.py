@@ -103,8 +103,8 @@ class Evidence:
         return [Tally(*part.sum(axis=0)) for part in np.split(table, np.cumsum(list(map(len, groups)))[:-1])]
 
     def _spread(self, numbers: Sequence[int]) -> Indices:
-        contig, spread = self.genotypes.variants.contig, [np.empty(0, np.int64)]
+        (contigs, bounds), spread = self.genotypes.variants.runs, [np.empty(0, np.int64)]
         for number in numbers:
-            start, stop = np.searchsorted(contig, np.array([0, 1], np.int32) + self.contigs[number])
+            start, stop = bounds[np.searchsorted(contigs, np.array([0, 1], np.int32) + self.contigs[number])]
             spread.append(np.arange(start, stop, 1 + (stop - start) * len(numbers) // VARIANTS_SAMPLED))
         return np.concatenate(spread)

@@ -5,11 +5,19 @@ from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from popstruct_cli.core.arrays import Mask
 from popstruct_cli.core.errors import PopstructError, UsageError
 from popstruct_cli.core.genotypes import Genotypes
-from popstruct_cli.core.variants import AFTER_AUTOSOMES, EIGENSTRAT_CODES, HUMAN_AUTOSOMES, NOT_AUTOSOMES, contig_key
+from popstruct_cli.core.variants import (
+    AFTER_AUTOSOMES,
+    EIGENSTRAT_CODES,
+    HUMAN_AUTOSOMES,
+    NOT_AUTOSOMES,
+    Variants,
+    contig_key,
+)
 from popstruct_cli.core.wording import examples
 from popstruct_cli.engine.passes import Engine
 from popstruct_cli.methods.genome.chromosome_evidence import Evidence
@@ -40,24 +48,35 @@ def _highest(keys: list[int | str]) -> int:
 
 
 def _autosome_count(genotypes: Genotypes) -> int:
-    """As stated; else the human count, unless the names of the contigs rule that out."""
-    if genotypes.karyotype.autosome_count:
-        return genotypes.karyotype.autosome_count
-    keys, human = _keys(genotypes.variants.contig_names), _codes(HUMAN_AUTOSOMES)
+    return genotypes.karyotype.autosome_count or _count_by_names(genotypes.variants.contig_names)
+
+
+def _count_by_names(names: tuple[str, ...]) -> int:
+    """The human count, unless the names of the contigs rule that out."""
+    keys, human = _keys(names), _codes(HUMAN_AUTOSOMES)
     other_codes = any(isinstance(key, int) and key > HUMAN_AUTOSOMES and key not in human for key in keys)
     twice = any(number in keys and name in keys for number, name in ((23, "X"), (23, "Z"), (23, "W"), (Y, "Y")))
     return _highest(keys) if other_codes or twice else HUMAN_AUTOSOMES
 
 
-def contig_roles(genotypes: Genotypes) -> list[str]:
+def contig_roles(genotypes: Genotypes) -> NDArray[np.str_]:
     """For each of `variants.contig_names`: "autosome", "unplaced" (chromosome 0), or X, Y, XY, MT, Z, W, PAR1, PAR2."""
-    named = _codes(_autosome_count(genotypes)) | {name: name for name in NOT_AUTOSOMES} | {0: "unplaced"}
-    return [named.get(key, "autosome") for key in _keys(genotypes.variants.contig_names)]
+    return _roles(genotypes.variants.contig_names, genotypes.karyotype.autosome_count)
+
+
+@lru_cache(maxsize=2)
+def _roles(names: tuple[str, ...], stated: int | None) -> NDArray[np.str_]:
+    named = _codes(stated or _count_by_names(names)) | {name: name for name in NOT_AUTOSOMES} | {0: "unplaced"}
+    return np.array([named.get(key, "autosome") for key in _keys(names)])
 
 
 def has_role(genotypes: Genotypes, *roles: str) -> Mask:
     """Which variants lie on a contig with one of these roles."""
-    return np.array([role in roles for role in contig_roles(genotypes)])[genotypes.variants.contig]
+    return genotypes.variants.by_contig(np.isin(contig_roles(genotypes), roles))
+
+
+def _contigs_of(variants: Variants) -> list[int]:
+    return sorted(set(variants.runs[0].tolist()))
 
 
 def for_analysis(genotypes: Genotypes, engine: Engine) -> Genotypes:
@@ -68,7 +87,7 @@ def for_analysis(genotypes: Genotypes, engine: Engine) -> Genotypes:
     if autosomal.all():
         return genotypes
     keys, roles = _keys(variants.contig_names), contig_roles(genotypes)
-    dropped = np.flatnonzero(np.bincount(variants.contig[~autosomal])).tolist()
+    dropped = _contigs_of(variants.take(~autosomal))
     numbered = [each for each in dropped if isinstance(keys[each], int)]
     names = ", ".join(f"{keys[each]} = {roles[each]}" if each in numbered else roles[each] for each in dropped)
     advice = ", and --autosome-num N says that N numbers are autosomes" if numbered else ""
@@ -85,7 +104,7 @@ def settle_karyotype(genotypes: Genotypes, engine: Engine, chosen: Mask | None =
     """
     karyotype, variants = genotypes.karyotype, genotypes.variants
     keys, count = _keys(variants.contig_names), _autosome_count(genotypes)
-    used = np.flatnonzero(np.bincount(variants.contig if chosen is None else variants.contig[chosen])).tolist()
+    used = _contigs_of(variants if chosen is None else variants.take(chosen))
     numbers = sorted(key for each in used if isinstance(key := keys[each], int) and key)
     if karyotype.autosome_count:
         if beyond := [number for number in numbers if number > count and number not in _codes(count)]:
@@ -153,4 +172,4 @@ def on_chromosomes(genotypes: Genotypes, choice: str) -> Mask:
     chosen = [key in wanted or role in wanted or in_ranges(key) for key, role in zip(keys, roles, strict=True)]
     if not any(chosen):
         raise PopstructError(f"--chr {choice} names no chromosome of the input, which has {examples(names, 30)}")
-    return np.array(chosen)[genotypes.variants.contig]
+    return genotypes.variants.by_contig(np.array(chosen))

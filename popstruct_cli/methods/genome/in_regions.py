@@ -8,7 +8,8 @@ from popstruct_cli.core.arrays import Mask
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.core.regions import Regions
-from popstruct_cli.core.variants import AFTER_AUTOSOMES, HUMAN_AUTOSOMES, contig_key
+from popstruct_cli.core.rows import PART
+from popstruct_cli.core.variants import AFTER_AUTOSOMES, HUMAN_AUTOSOMES, Variants, contig_key
 from popstruct_cli.core.wording import counted, examples
 from popstruct_cli.engine.passes import Engine
 from popstruct_cli.methods.genome.chromosomes import contig_roles
@@ -32,19 +33,23 @@ def in_regions(genotypes: Genotypes, regions: Regions, engine: Engine) -> Mask:
         )
     contig, first, last = np.array(known, np.int64).reshape(-1, 3).T
     # On one axis, with the contigs end to end, a variant is inside if more regions have begun than have ended.
-    length = int(variants.position.max()) + 2
-    place = variants.contig.astype(np.int64) * length + variants.position
+    length = max(int(part.position.max()) for part in variants.parts(PART)) + 2
     begins, ends = (np.sort(contig * length + np.minimum(edge, length - 1)) for edge in (first, last))
-    ordered = np.sort(place, kind="stable")
+    # Each region as it is given, and as it would be in megabases.
+    units = np.array([[1], [10**6]])
+    low, high = (contig * length + np.minimum(edge, length // units + 1) * units for edge in (first, last))
+    high, used = np.minimum(high + 1, (contig + 1) * length), np.zeros(low.shape, np.bool_)
 
-    def are_empty(unit: int) -> Mask:
-        low, high = (contig * length + np.minimum(edge, length // unit + 1) * unit for edge in (first, last))
-        beyond = (contig + 1) * length
-        return np.searchsorted(ordered, low) >= np.searchsorted(ordered, np.minimum(high + 1, beyond))
+    def inside(part: Variants) -> Mask:
+        place = part.contig.astype(np.int64) * length + part.position
+        ordered = np.sort(place, kind="stable")
+        used[np.searchsorted(ordered, low) < np.searchsorted(ordered, high)] = True
+        return np.searchsorted(begins, place, side="right") > np.searchsorted(ends, place, side="left")
 
-    if (empty := are_empty(1)).any():
+    found = variants.where(inside, PART)
+    if (empty := ~used[0]).any():
         named = [f"{variants.contig_names[known[at][0]]}:{first[at]}-{last[at]}" for at in np.flatnonzero(empty)]
-        in_megabases = empty & (last < MAX_MEGABASES) & ~are_empty(10**6)
+        in_megabases = empty & (last < MAX_MEGABASES) & used[1]
         if empty.all() and last.max() < MAX_MEGABASES and in_megabases.any():
             raise PopstructError(
                 f"no variant lies in the regions of {regions.name} ({examples(named)}), which look like megabases; "
@@ -54,7 +59,7 @@ def in_regions(genotypes: Genotypes, regions: Regions, engine: Engine) -> Mask:
             f"{regions.name} has {counted(len(named), 'region')} with no variant ({examples(named)}); positions are "
             "base pairs, on the genotypes' build"
         )
-    return np.searchsorted(begins, place, side="right") > np.searchsorted(ends, place, side="left")
+    return found
 
 
 def _contig_numbers(genotypes: Genotypes) -> dict[str, int]:

@@ -18,6 +18,7 @@ from popstruct_cli.core.calls import row_bytes
 from popstruct_cli.core.choices import DEFAULT_R2
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.genotypes import Genotypes
+from popstruct_cli.core.rows import PART
 from popstruct_cli.core.wording import counted
 from popstruct_cli.engine.passes import BLOCK_BYTES, Engine
 from popstruct_cli.methods.genome.chromosomes import has_role
@@ -82,12 +83,19 @@ def unlinked_variants(
 
 
 def pruning_bytes(genotypes: Genotypes, settings: PruneSettings, engine: Engine) -> int:
-    return _plan_sweep(genotypes, settings, engine).least_bytes
+    """The first variants stand for the others in how wide a window is."""
+    first = genotypes.take_variants(slice(PART))
+    return _plan_sweep(first, settings, engine).least_bytes + LAYOUT_BYTES * (genotypes.n_variants - first.n_variants)
 
 
 def _plan_sweep(genotypes: Genotypes, settings: PruneSettings, engine: Engine) -> WindowSweep:
-    variants, unplaced = genotypes.variants, has_role(genotypes, "unplaced")
-    breaks = settings.window.breaks(variants.position, (np.diff(variants.contig, prepend=-1) != 0) | unplaced)
+    engine.resources.require(LAYOUT_BYTES * genotypes.n_variants, f"pruning {genotypes.shape_text}")
+    variants, new_contig = (
+        replace(genotypes.variants),
+        has_role(genotypes, "unplaced"),
+    )  # a copy, whose columns go with it
+    new_contig[variants.runs[1][:-1]] = True
+    breaks = settings.window.breaks(variants.position, new_contig)
     reach = settings.window.reach(variants.position, breaks)
     alone, chance = breaks & np.append(breaks[1:], True), chance_deviance(reach) if settings.r2 is None else 0.0
     no_axes = np.empty((len(reach), 0), np.float32)

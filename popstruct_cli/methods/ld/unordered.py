@@ -26,7 +26,7 @@ def unlinked_in_any_order(factors: Factors) -> Mask:
     loadings = data.transposed_times(factors.axes[:, weak] * factors.whitened.scale[:, None], "Examining loadings")
     rows = np.sort(np.argsort(-np.einsum("ij,ij->i", loadings, loadings))[:MAX_SUSPECTS])
     suspects = data.genotypes.take_variants(rows)
-    together = replace(suspects.variants, contig_names=("1",), contig=np.zeros(len(rows), np.int32))
+    together = suspects.variants.changed(contig_names=("1",), contig=np.zeros(len(rows), np.int32))
     settings, scores = PruneSettings(CountWindow(len(rows) + 1), None, 2), factors.positions(factors.axes[:, ~weak])
     unlinked = unlinked_variants(replace(suspects, variants=together), settings, data.engine, True, scores)
     kept[rows] = unlinked | (1 - unlinked.mean() < MIN_LINKED)

@@ -10,7 +10,7 @@ from popstruct_cli.engine.passes import BLOCK_BYTES, even_spans, read_block
 from popstruct_cli.kernels.genotype import linkage
 from popstruct_cli.kernels.genotype.linkage_screen import prune_screened, screen_bytes
 
-LAYOUT_BYTES = 36
+LAYOUT_BYTES = 44
 """For each variant, to lay out the windows."""
 SCREENED_PARTNERS = 32
 """Screening a variant costs about as much as this many exact tests."""
@@ -73,7 +73,7 @@ class WindowSweep:
         kept[rows - origin] = pairs.kept
 
     def _read(self, rows: Indices) -> tuple[Indices, Indices]:
-        calls = replace(self.calls, rows=self.calls.rows[rows])
+        calls = replace(self.calls, rows=self.calls.rows[int(rows[0]) : int(rows[-1]) + 1][rows - rows[0]])
         planes = np.empty((len(rows), 3, linkage.plane_words(self.n_samples)), np.int64)
         tallies = np.empty((len(rows), 3), np.int64)
         for span in even_spans(len(rows), self.variants_per_read):

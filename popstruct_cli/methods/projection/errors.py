@@ -5,7 +5,6 @@ The residuals' products with the loadings are summed within blocks of the genome
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 
@@ -52,7 +51,7 @@ def fits_with_errors(data: GenotypeMatrix, loadings: Floats) -> Iterator[tuple[s
 
 def _bounds(variants: Variants) -> Indices:
     """By position alone, which is all that a model keeps."""
-    bounds = genome_blocks(replace(variants, centimorgans=TextColumn.repeat("0", len(variants))), Journal())
+    bounds = genome_blocks(variants.changed(centimorgans=TextColumn.repeat("0", len(variants))), Journal())
     size = min(len(variants) / ENOUGH_BLOCKS, LARGE_BLOCK)
     return np.union1d(bounds[np.searchsorted(bounds, np.arange(0, len(variants), size))], len(variants))
 

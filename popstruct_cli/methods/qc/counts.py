@@ -1,5 +1,6 @@
 """Counts of calls, by variant and by sample."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,6 +11,7 @@ from popstruct_cli.core.arrays import Array, Indices, Mask
 from popstruct_cli.core.calls import MISSING, NO_COPIES, ONE_COPY, TWO_COPIES, Block, cells_of
 from popstruct_cli.core.estimates import CellBlock
 from popstruct_cli.core.genotypes import Genotypes
+from popstruct_cli.core.rows import even_spans
 from popstruct_cli.engine.passes import Engine
 from popstruct_cli.kernels.genotype.calls import count_code_by_sample, count_codes
 from popstruct_cli.kernels.genotype.estimates import GUESSED, SQUARES, tally_estimates
@@ -96,6 +98,15 @@ def count_variants(genotypes: Genotypes, engine: Engine) -> VariantCounts:
     if genotypes.kind:
         return EstimateCounts(engine.stack(genotypes, _tally_estimates, "Estimating allele frequencies"))
     return VariantCounts(engine.stack(genotypes, count_codes, "Counting alleles"))
+
+
+def in_parts(genotypes: Genotypes, engine: Engine, label: str) -> Iterator[slice]:
+    """For a pass whose results are too large to hold for every variant. A single part shows its own progress."""
+    spans = even_spans(genotypes.n_variants)
+    with (engine if len(spans) > 1 else engine.quiet()).journal.progress(label, len(spans)) as advance:
+        for span in spans:
+            yield span
+            advance(1)
 
 
 def count_missing(genotypes: Genotypes, engine: Engine) -> Indices:

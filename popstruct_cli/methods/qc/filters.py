@@ -7,14 +7,13 @@ import numpy as np
 from popstruct_cli.core.arrays import Floats, Mask
 from popstruct_cli.core.errors import UsageError
 from popstruct_cli.core.genotypes import Genotypes
-from popstruct_cli.core.journal import keep_in_turn
 from popstruct_cli.core.regions import Regions
 from popstruct_cli.core.wording import counted
 from popstruct_cli.engine.passes import Engine
 from popstruct_cli.methods.genome.chromosomes import has_role
 from popstruct_cli.methods.genome.in_regions import in_regions
 from popstruct_cli.methods.genome.ploidy import Tally, missing_by_sample
-from popstruct_cli.methods.qc.counts import count_variants
+from popstruct_cli.methods.qc.counts import count_variants, in_parts
 from popstruct_cli.methods.qc.founders import founders_for_frequencies
 from popstruct_cli.methods.qc.hardy_weinberg import in_equilibrium
 from popstruct_cli.methods.qc.rounding import as_calls
@@ -58,7 +57,7 @@ def _filter_by_site(genotypes: Genotypes, settings: FilterSettings, engine: Engi
         autosomal = has_role(genotypes, "autosome")
         genotypes = journal.keep_variants(genotypes, autosomal, "not placed on an autosome (--autosome)")
     if settings.snps_only:
-        single = (genotypes.variants.allele1.lengths <= 1) & (genotypes.variants.allele2.lengths <= 1)
+        single = genotypes.variants.where(lambda part: (part.allele1.lengths <= 1) & (part.allele2.lengths <= 1))
         genotypes = journal.keep_variants(genotypes, single, "an allele longer than one base (--snps-only)")
     if settings.exclude_range:
         inside = in_regions(genotypes, settings.exclude_range, engine)
@@ -66,7 +65,9 @@ def _filter_by_site(genotypes: Genotypes, settings: FilterSettings, engine: Engi
     if count := settings.thin_count:
         if count > genotypes.n_variants:
             journal.warn(f"--thin-count {count} is more than the {counted(genotypes.n_variants, 'variant')} at hand")
-        drawn = np.random.default_rng(seed).permutation(genotypes.n_variants) < count
+        drawn = np.zeros(genotypes.n_variants, np.bool_)
+        drawn[:count] = True
+        np.random.default_rng(seed).shuffle(drawn)
         genotypes = journal.keep_variants(genotypes, drawn, f"not drawn by --thin-count {count}")
     return genotypes
 
@@ -83,38 +84,59 @@ def _filter_samples(genotypes: Genotypes, settings: FilterSettings, engine: Engi
 
 
 def filter_by_calls(genotypes: Genotypes, settings: FilterSettings, engine: Engine) -> Genotypes:
+    """These filters judge each variant by itself, so one count serves all of them, and only the verdict is held."""
     limits = {"--hwe": settings.hwe, "--maf": settings.maf, "--mac": settings.mac}
     on_founders = [name for name, limit in limits.items() if limit] + ["--max-maf"] * (settings.max_maf is not None)
-    tally = None
-    if on_founders:
-        founders = founders_for_frequencies(genotypes, settings.nonfounders, on_founders[0])
-        tally = Tally.of(founders, engine)
-    verdicts: dict[str, Mask] = {}
-    if settings.geno is not None and settings.geno < 1:
-        everybody = tally if tally and tally.n_samples == genotypes.n_samples else Tally.of(genotypes, engine)
-        missing, possible = everybody.missing_calls()
-        complete = missing <= settings.geno * (1 + EPSILON) * possible
-        verdicts[f"missing rate above --geno {settings.geno:g}"] = complete
-        if 2 * (possible - missing)[complete].sum() < (possible - missing).sum():
-            engine.journal.warn(
-                f"--geno {settings.geno:g} drops {(~complete).sum():,} of {counted(len(complete), 'variant')}. If some "
-                "samples or a batch lack those calls, drop them with --mind"
-            )
-    if settings.min_info:
-        if not genotypes.kind:
-            raise UsageError(
-                "--min-info judges dosages or likelihoods, and these are calls; choose others with --field"
-            )
-        good = count_variants(genotypes, engine).quality >= settings.min_info
-        verdicts[f"r² below --min-info {settings.min_info:g}"] = good
-    if tally:
-        if settings.hwe:
-            of_calls = Tally.of(as_calls(founders, engine, "--hwe"), engine) if genotypes.kind else tally
+    founders = founders_for_frequencies(genotypes, settings.nonfounders, on_founders[0]) if on_founders else None
+    if settings.min_info and not genotypes.kind:
+        raise UsageError("--min-info judges dosages or likelihoods, and these are calls; choose others with --field")
+    judge = _Judge(
+        genotypes, founders, as_calls(founders, engine, "--hwe") if founders and settings.hwe else None, settings
+    )
+    failed, reasons = np.zeros(genotypes.n_variants, np.uint8), dict[str, Mask]()
+    for span in in_parts(genotypes, engine, "Filtering variants"):
+        reasons = judge.verdicts(span, engine)
+        for number, passed in reversed(list(enumerate(reasons.values(), 1))):
+            failed[span] = failed[span] * passed + np.uint8(number) * ~passed
+    if 2 * judge.calls_kept < judge.calls:
+        engine.journal.warn(
+            f"--geno {settings.geno:g} drops {(failed == 1).sum():,} of {counted(len(failed), 'variant')}. If some "
+            "samples or a batch lack those calls, drop them with --mind"
+        )
+    for number, reason in enumerate(reasons, 1):
+        keep = failed != number
+        genotypes = engine.journal.keep_variants(genotypes, keep, reason)
+        failed = failed[keep] if number < len(reasons) and genotypes.n_variants < len(keep) else failed
+    return genotypes
+
+
+@dataclass
+class _Judge:
+    everybody: Genotypes
+    founders: Genotypes | None
+    founders_calls: Genotypes | None
+    settings: FilterSettings
+    calls: int = 0
+    calls_kept: int = 0
+    """So far, by --geno."""
+
+    def verdicts(self, span: slice, engine: Engine) -> dict[str, Mask]:
+        settings, genotypes, verdicts = self.settings, self.everybody.take_variants(span), {}
+        tally = Tally.of(self.founders.take_variants(span), engine) if self.founders else None
+        if settings.geno is not None and settings.geno < 1:
+            everybody = tally if tally and tally.n_samples == genotypes.n_samples else Tally.of(genotypes, engine)
+            missing, possible = everybody.missing_calls()
+            complete, calls = missing <= settings.geno * (1 + EPSILON) * possible, possible - missing
+            verdicts[f"missing rate above --geno {settings.geno:g}"] = complete
+            self.calls, self.calls_kept = self.calls + calls.sum(), self.calls_kept + (calls * complete).sum()
+        if settings.min_info:
+            good = count_variants(genotypes, engine).quality >= settings.min_info
+            verdicts[f"r² below --min-info {settings.min_info:g}"] = good
+        if tally and settings.hwe and self.founders_calls:
+            of_calls = Tally.of(self.founders_calls.take_variants(span), engine) if genotypes.kind else tally
             balanced = in_equilibrium(of_calls.genotype_classes(), settings.hwe, engine)
             verdicts[f"Hardy-Weinberg p-value below --hwe {settings.hwe:g}"] = balanced
-        verdicts |= _judge_frequencies(tally, settings)
-    # These filters judge each variant by itself, so one count serves all of them.
-    return keep_in_turn(genotypes, verdicts, engine.journal.keep_variants)
+        return verdicts | (_judge_frequencies(tally, settings) if tally else {})
 
 
 def _judge_frequencies(tally: Tally, settings: FilterSettings) -> dict[str, Mask]:

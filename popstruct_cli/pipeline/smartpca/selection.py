@@ -123,7 +123,7 @@ def _on_chromosomes(genotypes: Genotypes, keys: Parameters, journal: Journal) ->
         genotypes = _without_male_heterozygotes(genotypes, number == x)
     distinct, renumbered = np.unique(numbers, return_inverse=True)
     contig = renumbered.astype(np.int32)[variants.contig]
-    variants = replace(variants, contig_names=tuple(map(str, distinct)), contig=contig, position=position)
+    variants = variants.changed(contig_names=tuple(map(str, distinct)), contig=contig, position=position)
     genotypes = replace(genotypes, variants=variants, karyotype=Karyotype(keys.numchrom, analyse_all=True))
     genotypes = keep_in_turn(genotypes, choices, journal.keep_variants)
     return genotypes.take_variants(np.lexsort((genotypes.variants.position, genotypes.variants.contig)))

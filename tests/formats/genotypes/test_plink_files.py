@@ -178,11 +178,11 @@ def test_counts_past_the_limits_are_refused(monkeypatch):
     refused("x.bim has 120 variants, and the limit is 100", bfile="x")
 
 
-def test_a_bim_that_cannot_fit_is_refused_before_it_is_loaded():
+def test_a_bim_that_ends_in_gigabytes_of_nothing_is_refused_before_they_are_loaded():
     edit("x.bim", lambda raw: raw * 500)
     with open("x.bim", "r+b") as file:
         file.truncate(2**36)
-    refused(r"reading x.bim needs about \d+G of memory", bfile="x")
+    refused("x.bim has a line longer than the limit", bfile="x")
 
 
 CHROMOSOME = np.repeat(["1", "2", "10", "X", "scaffold_9", "scaffold_10"], 20)

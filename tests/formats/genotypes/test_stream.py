@@ -110,18 +110,18 @@ def test_archives_that_are_not_one_fileset_are_refused():
 def test_a_large_stream_is_spooled_to_a_file_that_has_no_name(monkeypatch):
     os.mkdir("spool")
     monkeypatch.setattr(tempfile, "tempdir", "spool")
-    monkeypatch.setattr(spool, "MAX_IN_MEMORY", 100)
+    monkeypatch.setattr(spool, "MAX_SHARED", 400)
     genotypes = read_piped(stream_of(read(bfile="x")))
     assert content(genotypes) == plain_content(COPIES)
     assert os.fstat(genotypes.calls.source.store.file.fileno()).st_size == 3 + 60 * 3
     assert not os.listdir("spool")
     os.rmdir("spool")
-    with pytest.raises(PopstructError, match=r"cannot spool the \.bed on standard input to spool.*TMPDIR"):
+    with pytest.raises(PopstructError, match=r"cannot spool the .* on standard input to spool.*TMPDIR"):
         read_piped(archive_of(*OURS))
 
 
 def test_a_spool_keeps_what_it_held_when_it_moves_to_disk(monkeypatch, engine):
-    monkeypatch.setattr(spool, "MAX_IN_MEMORY", 100)
+    monkeypatch.setattr(spool, "MAX_SHARED", 400)
     moved = spool.Spool("numbers", engine.resources)
     for start in range(0, 250, 50):
         moved.append(bytes(range(start, start + 50)))

@@ -205,8 +205,7 @@ def test_fids_are_labels_only_where_they_plainly_name_populations(sizes, founder
     assert labels.tolist() == fids if plain else labels is None
 
 
-VARIANTS = replace(
-    variants_at(np.array([0, 0, 0, 1, 1]), np.array([10, 20, 30, 10, 20])),
+VARIANTS = variants_at(np.array([0, 0, 0, 1, 1]), np.array([10, 20, 30, 10, 20])).changed(
     id=TextColumn.of(["rs1", ".", "1", "rs4;rs5", "."]),
 )
 

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 
@@ -142,7 +141,7 @@ def test_errors_are_right_without_chromosomes(layout):
 @pytest.mark.parametrize(("per_variant", "size"), [(0, 50), (0.25, 20), (0.0025, 20)])
 def test_blocks_follow_a_map_in_either_unit_or_the_positions(per_variant, size):
     variants = genotypes_of(np.zeros((1000, 1), np.int8), position=np.arange(1000) * 10**5).variants
-    mapped = replace(variants, centimorgans=TextColumn.of(f"{per_variant * index:.4f}" for index in range(1000)))
+    mapped = variants.changed(centimorgans=TextColumn.of(f"{per_variant * index:.4f}" for index in range(1000)))
     assert genome_blocks(mapped, Journal()).tolist() == list(range(0, 1001, size))
 
 
