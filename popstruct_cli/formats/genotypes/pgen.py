@@ -1,48 +1,36 @@
 """PLINK 2 filesets: .pgen, .pvar and .psam."""
 
-import os
-import struct
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
-from popstruct_cli.core.arrays import Array, Bytes, Indices
-from popstruct_cli.core.calls import CallSource, stored_bytes
+from popstruct_cli.core.calls import CallSource
 from popstruct_cli.core.errors import PopstructError
-from popstruct_cli.core.estimates import Kind, dosage_cells
 from popstruct_cli.core.samples import Samples, strings
 from popstruct_cli.core.text import TextColumn, decode
 from popstruct_cli.core.variants import Variants
 from popstruct_cli.core.wording import examples
-from popstruct_cli.engine.passes import Engine, even_spans
+from popstruct_cli.engine.passes import Engine
 from popstruct_cli.formats.genotypes import plink
 from popstruct_cli.formats.genotypes.assembly import Fileset
 from popstruct_cli.formats.genotypes.fields import BYTES_PER_SAMPLE, SiteText, require_distinct, split_rows
 from popstruct_cli.formats.genotypes.headers import read_header
 from popstruct_cli.formats.genotypes.limits import require_count
 from popstruct_cli.formats.genotypes.packed_file import FileBytes, head_of
+from popstruct_cli.formats.genotypes.pgen_calls import FIXED_TYPES, HEADER, VARIABLE_WIDTH, PgenCalls, PgenDosages
 from popstruct_cli.formats.genotypes.signatures import HEAD_BYTES, looks_like
 from popstruct_cli.formats.io.byte_stream import ByteStream, open_stream
 from popstruct_cli.formats.io.extras import import_extra
-from popstruct_cli.kernels.genotype.calls import pack
 from popstruct_cli.kernels.parse.text import count_byte, count_line_ends
 
-HEADER = struct.Struct("<2sBIIB")
-FIXED_WIDTH, FIXED_WITH_DOSAGES, VARIABLE_WIDTH = (2,), (3, 4), (0x10, 0x11)
-BLOCK_VARIANTS = 2**16
-DOSAGE_BITS = 0x60
-UNPACKED_BYTES = 2**19
-"""A round figure that fits a second-level cache. The constants above are those of the pgen specification."""
 ID_COLUMNS = "FID", "IID", "SID", "PAT", "MAT", "SEX"
 
 
 def open_fileset(paths: Sequence[str], engine: Engine, field: str = "auto") -> Fileset:
     psam, pvar, pgen = paths
-    import_extra("pgenlib", pgen)
+    if field == "DS":
+        import_extra("pgenlib", pgen)
     with open_stream(psam, engine) as stream:
         samples = _read_psam(stream)
     with open_stream(pvar, engine) as stream:
@@ -56,88 +44,26 @@ def open_fileset(paths: Sequence[str], engine: Engine, field: str = "auto") -> F
         if not head.startswith(plink.BED_MAGIC[:2]) or len(head) < HEADER.size:
             raise PopstructError(f"{pgen} is not a whole .pgen; it looks like {looks_like(head)}")
         _, mode, n_variants, n_samples, control = HEADER.unpack_from(head)
-        if mode not in FIXED_WIDTH + FIXED_WITH_DOSAGES + VARIABLE_WIDTH:
+        if mode not in (*FIXED_TYPES, *VARIABLE_WIDTH) or control & 8:
             raise PopstructError(
-                f"{pgen} has storage mode {mode:#04x}, which is not supported; write it again with plink2 --make-pgen"
+                f"{pgen} has storage mode {mode:#04x} and layout {control & 15}, which is not supported; write it "
+                "again with plink2 --make-pgen"
             )
         if (n_samples, n_variants) != shape:
             raise PopstructError(
                 f"{pgen} has {n_samples:,} samples and {n_variants:,} variants, but {psam} lists {shape[0]:,} and "
                 f"{pvar} lists {shape[1]:,}; the three files do not belong together"
             )
-        listed = variants.take(variants.where(lambda part: count_byte(part.allele1, ord(",")) > 0))
-        calls = PgenCalls(store, *shape, listed.index, count_byte(listed.allele1, ord(",")))
+        calls = hard_calls = PgenCalls(store, *shape, mode, control)
         calls.read(np.array([n_variants - 1]))  # a cut file fails here
         if field == "DS":
-            calls = replace(calls, kind="dosages")
+            listed = variants.take(variants.where(lambda part: count_byte(part.allele1, ord(",")) > 0))
+            calls = dosages = PgenDosages(store, *shape, listed.index, count_byte(listed.allele1, ord(",")))
+            engine.resources.take(calls, engine.resources.threads * dosages.reader_bytes, f"the index of {pgen}")
         else:
-            remarks[
-                "variant", "with dosages as the hard calls that plink2 made of them; `--field DS` reads dosages"
-            ] = _count_dosages(store, n_variants, control) if mode in VARIABLE_WIDTH else n_variants * (mode > 2)
+            remark = "with dosages as the hard calls that plink2 made of them; `--field DS` reads dosages"
+            remarks["variant", remark] = hard_calls.count_dosages()
     return Fileset(psam, samples, variants, calls, lists_alleles=True, remarks=remarks)
-
-
-def _count_dosages(store: FileBytes, n_variants: int, control: int) -> int:
-    """From the record types in the header, which pgenlib does not show. Types of under eight bits have no dosages."""
-    if not 4 <= control & 15 <= 7:
-        return 0
-    blocks = even_spans(n_variants, BLOCK_VARIANTS)
-    offset, count = HEADER.size + 8 * len(blocks), 0
-    for size in (block.stop - block.start for block in blocks):
-        count += int(np.count_nonzero(store.read_at(offset, size) & DOSAGE_BITS))
-        # A type, a length and an allele count for each variant, and perhaps a bit.
-        offset += size * (2 + (control & 3) + (control >> 4 & 3)) + (control >> 6 == 3) * -(-size // 8)
-    return count
-
-
-@dataclass(frozen=True, eq=False)
-class PgenCalls:
-    store: FileBytes
-    n_samples: int
-    n_variants: int
-    multiallelic: Indices
-    extra_alleles: Indices
-    kind: Kind | None = None
-    in_files = True
-
-    def read(self, rows: Indices) -> Bytes:
-        idle = _idle_readers(self.store)
-        packed = np.empty((len(rows), stored_bytes(self)), np.uint8)
-        copies: Array = np.empty(
-            (min(len(rows), 1 + UNPACKED_BYTES // self.n_samples), self.n_samples), np.float32 if self.kind else np.int8
-        )
-        try:
-            try:
-                reader = idle.pop()
-            except IndexError:
-                reader = self._open()
-            for span in even_spans(len(rows), max(len(copies), 1)):
-                (reader.read_dosages_list if self.kind else reader.read_list)(rows[span].astype(np.uint32), copies)
-                read = copies[: span.stop - span.start]
-                packed[span] = (
-                    dosage_cells(np.where(read < 0, np.nan, read / 2)).view(np.uint8) if self.kind else pack(read)
-                )
-        except RuntimeError as error:
-            raise PopstructError(f"{self.store.name} is cut short or damaged: {str(error).strip()}") from error
-        finally:
-            self.store.stamp.verify()
-        idle.append(reader)
-        return packed
-
-    def _open(self) -> Any:
-        offsets = None
-        if len(self.multiallelic):
-            counts = np.full(self.n_variants, 2)
-            counts[self.multiallelic] += self.extra_alleles
-            offsets = np.append(0, np.cumsum(counts)).astype(np.uintp)
-        reader = import_extra("pgenlib", self.store.name).PgenReader
-        return reader(os.fsencode(self.store.stamp.path), self.n_samples, self.n_variants, allele_idx_offsets=offsets)
-
-
-@lru_cache(maxsize=2)
-def _idle_readers(store: FileBytes) -> deque[Any]:
-    """Opening reads an index of the whole file, so readers are kept. Each serves one thread at a time."""
-    return deque()
 
 
 def _titles(line: bytes) -> list[str]:

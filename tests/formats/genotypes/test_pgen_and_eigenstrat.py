@@ -2,6 +2,7 @@
 
 import gzip
 import pickle
+import re
 import sys
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from popstruct_cli.core.calls import in_files
+from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.formats.genotypes.eigenstrat import read_triple
 from popstruct_cli.methods.qc.counts import count_variants
 from tests.format_support import (
@@ -45,6 +47,51 @@ def test_any_shape_gives_the_calls_with_clear_padding(n_variants, n_samples, lay
     assert content(genotypes) == plain_content(copies)
     assert np.array_equal(count_variants(genotypes, engine).copies, np.maximum(copies, 0).sum(axis=1))
     assert not engine.journal.warnings
+
+
+def compressible_copies(n_variants, n_samples):
+    """Rows that a writer stores in each of its ways: nearly constant, of two codes, or nearly the row before."""
+    random = np.random.default_rng(n_samples)
+    copies = random.integers(-1, 3, (n_variants, n_samples), dtype=np.int8)
+    for row, way in enumerate(random.integers(5, size=n_variants).tolist()):
+        before, codes = copies[max(row - 1, 0)], random.choice([-1, 0, 1, 2], 2)
+        usual = [copies[row], codes[0], random.choice(codes, n_samples), before, np.where(before < 0, -1, 2 - before)]
+        copies[row] = np.where(random.random(n_samples) < 0.04 * random.random(), copies[row], usual[way])
+    return copies
+
+
+@pytest.mark.parametrize("n_samples", [255, 256, 257, 4001, 65536])
+def test_every_way_to_store_a_pgen_record(n_samples):
+    copies = compressible_copies(150, n_samples)
+    genotypes = read(pfile=write_pgen("x", copies))
+    assert set((genotypes.calls.source.types(0) & 7).tolist()) == {0, 1, 2, 3, 4, 6, 7}
+    assert np.array_equal(copies_of(genotypes), copies)
+    for rows in np.arange(3, 150, 7), np.array([149, 0, 80, 80]):
+        assert np.array_equal(copies_of(genotypes.take_variants(rows)), copies[rows])
+
+
+@pytest.mark.parametrize("options", [[], ["format=2"]])
+def test_a_pgen_of_several_blocks_from_plink2(options):
+    copies = np.tile(compressible_copies(700, 90), (200, 1))
+    write_fileset("x", copies)
+    peer("plink2", "--bfile", "x", "--make-pgen", *options, "--out", "x", "--threads", 1, "--memory", 640)
+    genotypes, rows = read(pfile="x"), np.array([5, 65535, 65536, 139_999])
+    assert np.array_equal(copies_of(genotypes), copies)
+    assert np.array_equal(copies_of(genotypes.take_variants(rows)), copies[rows])
+
+
+def test_no_damage_to_a_pgen_is_read_out_of_bounds():
+    write_pgen("x", compressible_copies(30, 300))
+    raw, random, refusals = Path("x.pgen").read_bytes(), np.random.default_rng(1), 0
+    for at in random.integers(11, len(raw), 200).tolist():
+        Path("x.pgen").unlink()
+        Path("x.pgen").write_bytes(raw[:at] + bytes([raw[at] ^ 0xC5]) + raw[at + 1 :])
+        try:
+            copies_of(read(pfile="x"))
+        except PopstructError as error:
+            assert re.match("x.pgen (is cut short or damaged|has storage mode)", str(error))
+            refusals += 1
+    assert refusals > 10
 
 
 def test_workers_can_read_a_pgen_and_a_geno_by_themselves(monkeypatch):
@@ -126,7 +173,8 @@ def test_damaged_pgen_filesets_are_refused(path, change, message):
 def test_without_the_extra_the_message_says_how_to_install_it(monkeypatch):
     write_pgen("x", COPIES)
     monkeypatch.setitem(sys.modules, "pgenlib", None)
-    refused(r'x.pgen needs pgenlib; install it with `pip install ".\[formats\]"`', pfile="x")
+    refused(r'x.pgen needs pgenlib; install it with `pip install ".\[formats\]"`', pfile="x", field="DS")
+    assert content(read(pfile="x")) == plain_content(COPIES)
 
 
 @pytest.mark.parametrize("change", [lambda raw: raw.replace(b"\n", b"\r\n"), bytes.rstrip, gzip.compress])
