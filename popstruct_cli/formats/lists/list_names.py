@@ -6,7 +6,6 @@ That is the ID which plink2 gives with --set-missing-var-ids '@:#:$r:$a'. REF is
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 
 import numpy as np
 
@@ -26,20 +25,13 @@ class ListNames:
     @classmethod
     def of(cls, variants: Variants, among: Variants) -> "ListNames":
         """Names that single out `variants` in the larger table `among`."""
-        keys = np.empty(len(variants), np.int64)
-        for span in even_spans(len(variants), TEXT_PART):
-            keys[span] = text_keys(variants.take(span).id)
-        keys.sort()
-        seen, repeated = np.zeros(len(keys), np.bool_), np.zeros(len(keys), np.bool_)
-        for others in chain([TextColumn.of(["."])], (part.id for part in among.parts(PART))):
-            theirs = np.sort(text_keys(others))
-            places = np.searchsorted(keys, theirs).clip(max=len(keys) - 1)
-            places = places[keys[places] == theirs]
-            repeated[places] |= seen[places]
-            repeated[places[1:][places[1:] == places[:-1]]] = seen[places] = True
-        if not len(keys := keys[repeated]):
-            return cls(variants, repeated)
-        return cls(variants, variants.where(lambda part: _are_among(text_keys(part.id), keys)))
+        keys, others = _keys_of(variants), among.take(~among.among(variants))
+        repeated, size = [text_keys(TextColumn.of(["."]))], max(len(keys), PART)
+        for batch in others.parts(size) if len(others) else [others]:
+            both = np.append(keys, _keys_of(batch))
+            both.sort()
+            repeated.append(np.unique(both[1:][both[1:] == both[:-1]]))
+        return cls(variants, np.isin(keys, np.concatenate(repeated)))
 
     def chunks(self, listed: Mask) -> Iterator[bytes]:
         for span in even_spans(len(listed), TEXT_PART):
@@ -72,5 +64,5 @@ class ListNames:
         return join_fields([chromosome, format_integers(part.position), part.allele2, part.allele1], ord(":"))
 
 
-def _are_among(keys: Indices, ordered: Indices) -> Mask:
-    return np.asarray(ordered.take(np.searchsorted(ordered, keys), mode="clip") == keys)
+def _keys_of(variants: Variants) -> Indices:
+    return np.concatenate([np.empty(0, np.int64), *(text_keys(part.id) for part in variants.parts())])

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from functools import partial
 
+import numpy as np
+
 from popstruct_cli.core.choices import MOST_LISTED
-from popstruct_cli.core.journal import Removal
 from popstruct_cli.core.samples import Samples
 from popstruct_cli.core.text import TextColumn, encode
-from popstruct_cli.core.variants import Variants
+from popstruct_cli.core.variants import TEXT_PART, Variants
 from popstruct_cli.engine.passes import Engine, even_spans
-from popstruct_cli.formats.io.byte_stream import ROWS_PER_CHUNK
 from popstruct_cli.kernels.parse.text import format_integers, join_fields
 
 HEADER = b"kind\tFID\tIID\tchromosome\tposition\tvariant\treason\n"
@@ -24,17 +24,22 @@ def removed_chunks(engine: Engine, list_all: bool) -> Iterator[bytes]:
             engine.journal.note(f"The .removed.tsv gives {count:,} variants one row; --list-all names each")
             yield encode(f"variants\tNA\tNA\tNA\tNA\t{count}\t{removal.reason}\n")
         else:
-            yield from engine.map(partial(_rows, removal), even_spans(count, ROWS_PER_CHUNK), "Listing what went")
+            rows = partial(_rows, removal.removed, _starts(removal.removed), removal.reason)
+            yield from engine.map(rows, even_spans(count, TEXT_PART), "Listing what went")
 
 
-def _rows(removal: Removal, span: slice) -> bytes:
-    part = removal.removed.take(span)
-    kind, reason = (TextColumn.repeat(text, len(part)) for text in (removal.kind, removal.reason))
-    return join_fields([kind, *_names(part), reason]).buffer
+def _starts(removed: Samples | Variants) -> TextColumn:
+    """What a row starts with; for a variant, by its contig."""
+    if isinstance(removed, Samples):
+        return TextColumn.of(["sample"])
+    return TextColumn.of(f"variant\tNA\tNA\t{name}" for name in removed.contig_names)
 
 
-def _names(part: Samples | Variants) -> list[TextColumn]:
-    absent = TextColumn.repeat("NA", len(part))
+def _rows(removed: Samples | Variants, starts: TextColumn, reason: str, span: slice) -> bytes:
+    part = removed.take(span)
     if isinstance(part, Samples):
-        return [TextColumn.of(part.fid), TextColumn.of(part.iid), absent, absent, absent]
-    return [absent, absent, part.chromosome, format_integers(part.position), part.id]
+        columns = starts.take(np.zeros(len(part), np.int64)), TextColumn.of(part.fid), TextColumn.of(part.iid)
+        reason = f"NA\tNA\tNA\t{reason}"
+    else:
+        columns = starts.take(part.contig.astype(np.int64)), format_integers(part.position), part.id
+    return join_fields([*columns, TextColumn.repeat(reason, len(part))]).buffer

@@ -6,9 +6,9 @@ import numpy as np
 
 from popstruct_cli.core.arrays import Bytes, Indices, Mask
 from popstruct_cli.core.text import LENGTH_BITS, MAX_FIELD_BYTES, TextColumn
-from popstruct_cli.kernels.genotype.calls import row_word
+from popstruct_cli.kernels.genotype.calls import load_word, row_word, store_word
+from popstruct_cli.kernels.jit import simd
 from popstruct_cli.kernels.jit.loader import helper, kernel
-from popstruct_cli.kernels.jit.simd import trailing_zeros
 
 TAB, LINE_FEED, RETURN, SPACE, MINUS, ZERO = b"\t\n\r -0"
 NOT_AN_INTEGER = np.iinfo(np.int64).min
@@ -42,12 +42,24 @@ def count_line_ends(text: bytes, stop: int | None = None) -> int:
     return _count_line_ends(_view(text)[:stop])
 
 
+@helper
+def _equal(vector: simd.Vector, byte: int) -> simd.Vector:
+    """The top bit of each lane that holds `byte`."""
+    differs = vector ^ byte
+    return ~((differs & 0x7F) + 0x7F | differs) & 0x80
+
+
 @kernel
 def _count_line_ends(text: Bytes) -> int:
-    count = 0
-    for index in range(len(text) - 1):
-        count += (text[index] == LINE_FEED) | (text[index] == RETURN) & (text[index + 1] != LINE_FEED)
-    return count + (len(text) > 0 and (text[len(text) - 1] == LINE_FEED or text[len(text) - 1] == RETURN))
+    whole, counts = max(len(text) - 1, 0) // 32 * 32, simd.splat(0, np.int64, 4)
+    for at in range(0, whole, 32):
+        here, after = simd.load(text, at, 32), simd.load(text, at + 1, 32)
+        ends = _equal(here, LINE_FEED) | _equal(here, RETURN) & ~_equal(after, LINE_FEED)
+        counts += simd.popcount(simd.reinterpret(ends, np.int64))
+    count: int = simd.total(counts)
+    for at in range(whole, len(text)):
+        count += text[at] == LINE_FEED or (text[at] == RETURN and (at + 1 == len(text) or text[at + 1] != LINE_FEED))
+    return count
 
 
 @helper
@@ -57,7 +69,7 @@ def field_end(text: Bytes, at: int) -> int:
         word = row_word(text, at)
         blanks = (word - (SPACE + 1) * EACH_BYTE & ~word) >> 7 & EACH_BYTE
         if blanks:
-            return at + (trailing_zeros(blanks) >> 3)
+            return at + (simd.trailing_zeros(blanks) >> 3)
         at += 8
 
 
@@ -69,7 +81,7 @@ def _line_end(text: Bytes, at: int) -> int:
         feeds, returns = word ^ LINE_FEED * EACH_BYTE, word ^ RETURN * EACH_BYTE
         ends = (feeds - EACH_BYTE & ~feeds | returns - EACH_BYTE & ~returns) >> 7 & EACH_BYTE
         if ends:
-            return at + (trailing_zeros(ends) >> 3)
+            return at + (simd.trailing_zeros(ends) >> 3)
         if at + 8 >= len(text):
             return len(text)
         at += 8
@@ -135,11 +147,11 @@ def format_integers(values: Indices) -> TextColumn:
 def _format_integers(values: Indices, width: int, text: Bytes, spans: Indices) -> None:
     for row in range(len(values)):
         end = (row + 1) * width
-        at, rest = end, abs(values[row])
+        at, rest = end, np.uint64(abs(values[row]))
         while rest or at == end:
             at -= 1
-            text[at] = ZERO + rest % 10
-            rest //= 10
+            text[np.uint64(at)] = np.uint64(ZERO) + rest % np.uint64(10)
+            rest //= np.uint64(10)
         if values[row] < 0:
             at -= 1
             text[at] = MINUS
@@ -171,7 +183,7 @@ def _mark_changes(text: Bytes, spans: Indices, differs: Mask) -> None:
 
 def join_fields(columns: Sequence[TextColumn], separator: int = TAB, terminator: int = LINE_FEED) -> TextColumn:
     """Each row's fields as one string. The result's buffer holds the rows in order, each with its terminator."""
-    lengths = np.sum([column.lengths for column in columns], axis=0) + len(columns)
+    lengths = sum((column.lengths for column in columns[1:]), columns[0].lengths + len(columns))
     starts = np.cumsum(lengths) - lengths
     joined, cursors = np.empty(lengths.sum(), np.uint8), starts.copy()
     for index, column in enumerate(columns):
@@ -184,9 +196,14 @@ def join_fields(columns: Sequence[TextColumn], separator: int = TAB, terminator:
 def _append_fields(text: Bytes, spans: Indices, ending: int, joined: Bytes, cursors: Indices) -> None:
     for row in range(len(spans)):
         start, length, at = spans[row] >> LENGTH_BITS, spans[row] & MAX_FIELD_BYTES, cursors[row]
-        for index in range(length):
-            joined[at + index] = text[start + index]
-        joined[at + length] = ending
+        if length < 8:
+            for index in range(length):
+                joined[np.uint64(at + index)] = text[np.uint64(start + index)]
+        else:
+            for index in range(0, length - 8, 8):
+                store_word(joined, at + index, load_word(text, start + index))
+            store_word(joined, at + length - 8, load_word(text, start + length - 8))
+        joined[np.uint64(at + length)] = ending
         cursors[row] = at + length + 1
 
 
