@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from popstruct_cli.core.arrays import Bytes, Indices, Mask, Singles
-from popstruct_cli.kernels.genotype.calls import LOW_BITS, load_word, row_word
+from popstruct_cli.kernels.genotype.calls import LOW_BITS, row_word
 from popstruct_cli.kernels.jit import simd
 from popstruct_cli.kernels.jit.loader import helper, kernel
 
@@ -15,6 +15,7 @@ CARRIER, HOMOZYGOUS, UNCALLED = range(3)
 Its tallies are the numbers of bits in them."""
 
 LANES = 4
+LANE_BYTES = 8 * LANES
 WORDS_PER_BYTE = 31 * LANES
 """How far bits can be counted byte by byte, at up to eight a time."""
 TOLERANCE = 1 + 2.0**-44
@@ -69,48 +70,59 @@ def plane_words(n_samples: int) -> int:
     return -(-n_samples // (64 * LANES)) * LANES
 
 
+def split_planes(packed: Bytes, n_samples: int, planes: Indices, tallies: Indices) -> None:
+    """Fill planes (variants, 3, words) and tallies (variants, 3). Samples are shuffled, alike in every variant."""
+    real = np.arange(2 * 64 * planes.shape[2]) < 2 * n_samples
+    _split_planes(
+        packed, n_samples, np.packbits(real, bitorder="little"), np.empty(2 * LANES, np.int64), planes, tallies
+    )
+
+
 @helper
-def _interleave(first: int, second: int) -> int:
+def _interleave(first: simd.Vector, second: simd.Vector) -> simd.Vector:
     return first & LOW_BITS | (second & LOW_BITS) << 1
 
 
+@helper
+def _words(row: Bytes, at: int) -> simd.Vector:
+    return simd.reinterpret(simd.load(row, at, LANE_BYTES), np.int64)
+
+
 @kernel
-def split_planes(packed: Bytes, n_samples: int, planes: Indices, tallies: Indices) -> None:
-    """Fill planes (variants, 3, words) and tallies (variants, 3). Samples are shuffled, alike in every variant."""
-    whole = n_samples // 64
+def _split_planes(packed: Bytes, n_samples: int, real: Bytes, last: Indices, planes: Indices, tallies: Indices) -> None:
+    words = planes.shape[2]
     for variant in range(len(packed)):
-        row, one, two, uncalled = packed[variant], planes[variant, 0], planes[variant, 1], planes[variant, 2]
-        for word in range(whole):
-            first, second = load_word(row, 16 * word), load_word(row, 16 * word + 8)
-            one[word], two[word] = _interleave(first, second), _interleave(first >> 1, second >> 1)
-        for word in range(whole, len(one)):
-            first, second = row_word(row, 16 * word), row_word(row, 16 * word + 8)
-            one[word], two[word] = _interleave(first, second), _interleave(first >> 1, second >> 1)
-        n_low = n_high = n_both = 0
-        for word in range(len(one)):
-            n_low += simd.popcount(one[word])
-            n_high += simd.popcount(two[word])
-            n_both += simd.popcount(one[word] & two[word])
+        row, base = packed[variant], 3 * words * variant
+        for word in range(2 * LANES):
+            last[word] = row_word(row, 16 * (words - LANES) + 8 * word)
+        lows = highs = boths = simd.splat(0, np.int64, LANES)
+        for word in range(0, words, LANES):
+            if word < words - LANES:
+                first, second = _words(row, 16 * word), _words(row, 16 * word + LANE_BYTES)
+            else:
+                first, second = simd.load(last, 0, LANES), simd.load(last, LANES, LANES)
+            low, high = _interleave(first, second), _interleave(first >> 1, second >> 1)
+            simd.store(planes, base + word, low)
+            simd.store(planes, base + words + word, high)
+            lows, highs, boths = (
+                lows + simd.popcount(low),
+                highs + simd.popcount(high),
+                boths + simd.popcount(low & high),
+            )
+        n_low, n_high, n_both = simd.total(lows), simd.total(highs), simd.total(boths)
         n_neither = n_samples - n_low - n_high + n_both
         flip = -1 if n_neither < n_both else 0
-        for word in range(len(one)):
-            low, high = one[word], two[word]
-            two[word] = ~(low ^ high) & (low ^ flip)
-            one[word] = two[word] | high & ~low
-            uncalled[word] = low & ~high
-        for word in range(whole, len(one)):  # padding reads as a homozygote
-            rest = n_samples - 64 * word
-            real = _interleave(_first_calls(rest), _first_calls(rest - 32))
-            one[word] &= real
-            two[word] &= real
+        for word in range(0, words, LANES):
+            low, high = simd.load(planes, base + word, LANES), simd.load(planes, base + words + word, LANES)
+            two = ~(low ^ high) & (low ^ flip)
+            if word == words - LANES:  # padding reads as a homozygote
+                two &= _interleave(_words(real, 16 * word), _words(real, 16 * word + LANE_BYTES))
+            simd.store(planes, base + word, two | high & ~low)
+            simd.store(planes, base + words + word, two)
+            simd.store(planes, base + 2 * words + word, low & ~high)
         tallies[variant, HOMOZYGOUS] = min(n_neither, n_both)
         tallies[variant, CARRIER] = min(n_neither, n_both) + n_high - n_both
         tallies[variant, UNCALLED] = n_low - n_both
-
-
-@helper
-def _first_calls(count: int) -> int:
-    return -1 if count >= 32 else (1 << 2 * max(count, 0)) - 1
 
 
 def varies(tallies: Indices, n_samples: int) -> Mask:
@@ -131,38 +143,62 @@ def _total(counts: simd.Vector) -> int:
 
 
 @helper
+def _sum_of_products(pairs: WindowPairs, x: int, y: int) -> int:
+    """Σxy, by way of Σ(x − y)², which takes fewer counts of bits."""
+    planes, tallies, words = pairs.planes, pairs.tallies, pairs.planes.shape[2]
+    to_y, squares = 3 * words * (y - x), 0
+    for start in range(3 * words * x, 3 * words * x + words, WORDS_PER_BYTE):
+        differ = opposite = simd.splat(0, np.int64, LANES)
+        for at in range(start, min(start + WORDS_PER_BYTE, 3 * words * x + words), LANES):
+            ones = simd.load(planes, at, LANES) ^ simd.load(planes, at + to_y, LANES)
+            twos = simd.load(planes, at + words, LANES) ^ simd.load(planes, at + to_y + words, LANES)
+            differ += _bits_by_byte(ones | twos)
+            opposite += _bits_by_byte(ones & twos)
+        squares += _total(differ) + 3 * _total(opposite)
+    own = tallies[x, CARRIER] + tallies[y, CARRIER] + 3 * (tallies[x, HOMOZYGOUS] + tallies[y, HOMOZYGOUS])
+    return int(own - squares >> 1)
+
+
+@helper
+def _at_least(tallies: Indices, lost: int, n: int) -> tuple[int, int, int]:
+    """Σx; and once any `lost` samples have gone and left `n` or more, lower bounds on Σx and on n times the spread."""
+    copies, twice = tallies[CARRIER] + tallies[HOMOZYGOUS], min(tallies[HOMOZYGOUS], lost)
+    squares = copies + 2 * tallies[HOMOZYGOUS] - lost - 3 * twice
+    return copies, max(copies - lost - twice, 0), max(n * squares - copies * copies, 0)
+
+
+@helper
+def _is_clearly_unlinked(pairs: WindowPairs, x: int, y: int, products: int) -> bool:
+    """Wherever the missing calls lie. With few of them, that spares most pairs the counts of what they take away."""
+    gaps_x, gaps_y = pairs.tallies[x, UNCALLED], pairs.tallies[y, UNCALLED]
+    fewest = max(pairs.n_samples - gaps_x - gaps_y, 0)
+    most_x, least_x, spread_x = _at_least(pairs.tallies[x], gaps_y, fewest)
+    most_y, least_y, spread_y = _at_least(pairs.tallies[y], gaps_x, fewest)
+    covariance = float(max(products * pairs.n_samples - least_x * least_y, most_x * most_y - products * fewest))
+    return covariance * covariance < pairs.threshold * float(spread_x) * float(spread_y)
+
+
+@helper
 def _linked(pairs: WindowPairs, x: int, y: int) -> bool:
     """Whether r² exceeds the threshold over the samples called in both, from exact integer sums."""
     planes, tallies, words = pairs.planes, pairs.tallies, pairs.planes.shape[2]
-    n, products = pairs.n_samples - tallies[x, UNCALLED] - tallies[y, UNCALLED], 0
+    n, products = pairs.n_samples - tallies[x, UNCALLED] - tallies[y, UNCALLED], _sum_of_products(pairs, x, y)
+    if _is_clearly_unlinked(pairs, x, y, products):
+        return False
     carriers_x, twice_x, carriers_y, twice_y = tallies[x, 0], tallies[x, 1], tallies[y, 0], tallies[y, 1]
-    zero = simd.splat(0, np.int64, LANES)
-    for start in range(0, words, WORDS_PER_BYTE):
-        first, last, to_y = (
-            3 * words * x + start,
-            3 * words * x + min(start + WORDS_PER_BYTE, words),
-            3 * words * (y - x),
-        )
-        any_product = even_product = fours = zero
-        for at in range(first, last, LANES):
-            one_x, two_x = simd.load(planes, at, LANES), simd.load(planes, at + words, LANES)
-            one_y, two_y = simd.load(planes, at + to_y, LANES), simd.load(planes, at + to_y + words, LANES)
-            any_product += _bits_by_byte(one_x & one_y)
-            even_product += _bits_by_byte(one_x & two_y ^ two_x & one_y)
-            fours += _bits_by_byte(two_x & two_y)
-        products += _total(any_product) + _total(even_product) + 3 * _total(fours)
-        if tallies[x, UNCALLED] | tallies[y, UNCALLED]:
-            ones_x = twos_x = ones_y = twos_y = neither = zero
-            for at in range(first, last, LANES):
-                gap_x, gap_y = simd.load(planes, at + 2 * words, LANES), simd.load(planes, at + to_y + 2 * words, LANES)
-                ones_x += _bits_by_byte(simd.load(planes, at, LANES) & gap_y)
-                twos_x += _bits_by_byte(simd.load(planes, at + words, LANES) & gap_y)
-                ones_y += _bits_by_byte(simd.load(planes, at + to_y, LANES) & gap_x)
-                twos_y += _bits_by_byte(simd.load(planes, at + to_y + words, LANES) & gap_x)
-                neither += _bits_by_byte(gap_x & gap_y)
-            carriers_x, twice_x = carriers_x - _total(ones_x), twice_x - _total(twos_x)
-            carriers_y, twice_y = carriers_y - _total(ones_y), twice_y - _total(twos_y)
-            n += _total(neither)
+    to_y = 3 * words * (y - x)
+    for start in range(3 * words * x, 3 * words * x + words * (n < pairs.n_samples), WORDS_PER_BYTE):
+        ones_x = twos_x = ones_y = twos_y = neither = simd.splat(0, np.int64, LANES)
+        for at in range(start, min(start + WORDS_PER_BYTE, 3 * words * x + words), LANES):
+            gap_x, gap_y = simd.load(planes, at + 2 * words, LANES), simd.load(planes, at + to_y + 2 * words, LANES)
+            ones_x += _bits_by_byte(simd.load(planes, at, LANES) & gap_y)
+            twos_x += _bits_by_byte(simd.load(planes, at + words, LANES) & gap_y)
+            ones_y += _bits_by_byte(simd.load(planes, at + to_y, LANES) & gap_x)
+            twos_y += _bits_by_byte(simd.load(planes, at + to_y + words, LANES) & gap_x)
+            neither += _bits_by_byte(gap_x & gap_y)
+        carriers_x, twice_x = carriers_x - _total(ones_x), twice_x - _total(twos_x)
+        carriers_y, twice_y = carriers_y - _total(ones_y), twice_y - _total(twos_y)
+        n += _total(neither)
     sum_x, sum_y = carriers_x + twice_x, carriers_y + twice_y
     variance_x = float(n * (sum_x + 2 * twice_x) - sum_x * sum_x)
     variance_y = float(n * (sum_y + 2 * twice_y) - sum_y * sum_y)

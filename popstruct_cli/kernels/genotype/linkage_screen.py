@@ -68,9 +68,9 @@ def _prune_screened(
     )  # fmt: skip
     start = first
     while start < len(kept):
-        n_earlier = _list_kept(kept, reach[start], start, columns, 0)
-        end = _batch_end(opens, start, n_earlier)
-        n_columns = _list_kept(kept, start, end, columns, n_earlier)
+        n_earlier = list_kept(kept, reach[start], start, columns, 0)
+        end = batch_end(opens, start, n_earlier, TILE)
+        n_columns = list_kept(kept, start, end, columns, n_earlier)
         per_fewest = _describe_columns(traits, columns[:n_columns], np.float32(n_samples), column_traits)
         fill_sums(planes, start, end - start, columns[:n_columns], sums, lines, holders, bounds, lines_of_byte)
         for column in range(n_earlier, n_columns):
@@ -79,7 +79,7 @@ def _prune_screened(
 
 
 @helper
-def _list_kept(kept: Mask, start: int, stop: int, columns: Indices, count: int) -> int:
+def list_kept(kept: Mask, start: int, stop: int, columns: Indices, count: int) -> int:
     for variant in range(start, stop):
         columns[np.uint64(count)] = variant
         count += kept[np.uint64(variant)]
@@ -87,10 +87,10 @@ def _list_kept(kept: Mask, start: int, stop: int, columns: Indices, count: int) 
 
 
 @helper
-def _batch_end(opens: Mask, start: int, n_earlier: int) -> int:
+def batch_end(opens: Mask, start: int, n_earlier: int, tile: int) -> int:
     """A batch is long enough to pay for turning the tiles. It then fills the last, in whole windows if it can."""
     least = min(max(n_earlier // 6, MIN_BATCH), MAX_BATCH // 2)
-    end = start + min(least + -(n_earlier + least) % TILE, MAX_BATCH, 4 * least)
+    end = start + min(least + -(n_earlier + least) % tile, MAX_BATCH, 4 * least)
     if end >= len(opens):
         return len(opens)
     for whole in range(end, start + least - 1, -1):

@@ -114,7 +114,7 @@ def _turn_tile(planes: Indices, columns: Indices, first_word: int, n_words: int,
     """Give each sample a line of two-bit allele counts: column 64f + b is field f of byte b."""
     for word in range(0, n_words, 4):
         for place in range(len(columns)):
-            source = 3 * planes.shape[2] * columns[place] + first_word + word
+            source = planes.shape[1] * planes.shape[2] * columns[place] + first_word + word
             target = 512 * word + 64 * (place & 7) + 16 * (place >> 6) + (place >> 3 & 7)
             for step in range(4):
                 simd.store(lines, target + 512 * step, simd.load(planes, source + step, 1))

@@ -18,18 +18,19 @@ from popstruct_cli.core.calls import row_bytes
 from popstruct_cli.core.choices import DEFAULT_R2
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.genotypes import Genotypes
-from popstruct_cli.core.rows import PART
 from popstruct_cli.core.wording import counted
 from popstruct_cli.engine.passes import BLOCK_BYTES, Engine
 from popstruct_cli.methods.genome.chromosomes import has_role
 from popstruct_cli.methods.ld.rule import chance_deviance, correlations_with
-from popstruct_cli.methods.ld.window_sweep import LAYOUT_BYTES, WindowSweep
+from popstruct_cli.methods.ld.window_sweep import LAYOUT_BYTES, SPARSE_GROWTH, WindowSweep
 from popstruct_cli.methods.ld.windows import CountWindow, LengthWindow, window_end, window_start
 from popstruct_cli.methods.qc.founders import ENOUGH_FOUNDERS, founders_for_frequencies
 from popstruct_cli.methods.qc.rounding import NEAREST_FOR_LD, nearest_calls
 
 RUN_UP = 256
 """Variants of a run-up beyond its two windows. Our choice; it changes only the time."""
+TYPICAL_VARIANTS = 2**15
+"""In a plan, so many stand for the others in how wide a window is."""
 MAX_TIED = 1000
 """More variants than this at one position have no real position. A round figure."""
 
@@ -70,6 +71,8 @@ def unlinked_variants(
         scores = scores[genotypes.samples.among(founders.samples)]
         sweep = replace(sweep, structure=correlations_with(founders, scores, engine))
     block_size, n_stretches = _fit_memory(sweep, engine)
+    most_bytes = SPARSE_GROWTH * engine.resources.threads * sweep.work_bytes(block_size, sweep.widest)
+    sweep = replace(sweep, spacious=most_bytes + LAYOUT_BYTES * len(sweep.reach) < engine.resources.free())
     cuts = _cuts(sweep.reach, 2 * len(engine.cluster.slots()) if engine.cluster else n_stretches)
     stretches = [_Stretch(sweep.reach, start, stop, block_size) for start, stop in itertools.pairwise(cuts)]
     if engine.cluster:
@@ -83,8 +86,7 @@ def unlinked_variants(
 
 
 def pruning_bytes(genotypes: Genotypes, settings: PruneSettings, engine: Engine) -> int:
-    """The first variants stand for the others in how wide a window is."""
-    first = genotypes.take_variants(slice(PART))
+    first = genotypes.take_variants(slice(TYPICAL_VARIANTS))
     return _plan_sweep(first, settings, engine).least_bytes + LAYOUT_BYTES * (genotypes.n_variants - first.n_variants)
 
 

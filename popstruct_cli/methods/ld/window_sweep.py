@@ -1,21 +1,25 @@
 """Pruning one block of consecutive windows, given what the windows before them kept."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise, starmap
 
 import numpy as np
 
 from popstruct_cli.core.arrays import Indices, Mask, Singles
 from popstruct_cli.core.calls import CallView, row_bytes
-from popstruct_cli.engine.passes import BLOCK_BYTES, even_spans, read_block
+from popstruct_cli.engine.passes import BLOCK_BYTES, read_block
 from popstruct_cli.kernels.genotype import linkage
 from popstruct_cli.kernels.genotype.linkage_screen import prune_screened, screen_bytes
+from popstruct_cli.kernels.genotype.sparse_linkage_screen import prune_sparse
 
 LAYOUT_BYTES = 44
 """For each variant, to lay out the windows."""
-SCREENED_PARTNERS = 32
+SCREENED_PARTNERS = 56
 """Screening a variant costs about as much as this many exact tests."""
-SCREENED_MISSING = 0.09
-"""With a larger share of missing calls, the screen proves too little to pay. Our choice."""
+SPARSE_MISSING = 0.045
+"""With a larger share of missing calls, the screen that counts them is the quicker, as measured."""
+SPARSE_GROWTH = 4
+"""It takes at most so many times the memory."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,8 @@ class WindowSweep:
     chance: float
     structure: Singles
     """See `WindowPairs`."""
+    spacious: bool = False
+    """Whether there is room for SPARSE_GROWTH times the `work_bytes`."""
 
     @property
     def n_samples(self) -> int:
@@ -58,7 +64,7 @@ class WindowSweep:
         behind = self.reach[new.start]
         inherited = behind + np.flatnonzero(kept[behind - origin : new.start - origin])
         rows, first = np.concatenate([inherited, np.arange(new.start, new.stop)]), len(inherited)
-        planes, tallies = self._read(rows)
+        planes, tallies = self._read(rows, first)
         starts = self.reach[rows]
         reach, opens = np.searchsorted(rows, starts), np.diff(starts, prepend=-1) != 0
         standing = linkage.varies(tallies, self.n_samples) | self.alone[rows]
@@ -68,14 +74,19 @@ class WindowSweep:
         pairs = linkage.WindowPairs.of(planes, tallies, self.n_samples, *rule, reach, opens, standing, first)
         partners = (rows - starts)[first:].mean() * (first + 1) / (new.start - behind + 2)
         missing = tallies[standing, linkage.UNCALLED].sum() / max(standing.sum() * self.n_samples, 1)
-        screened = partners >= SCREENED_PARTNERS and missing <= SCREENED_MISSING
-        (prune_screened if screened else linkage.prune_directly)(pairs, first)
+        sparse = missing > SPARSE_MISSING
+        if partners < SCREENED_PARTNERS or (sparse and not self.spacious):
+            linkage.prune_directly(pairs, first)
+        else:
+            (prune_sparse if sparse else prune_screened)(pairs, first)
         kept[rows - origin] = pairs.kept
 
-    def _read(self, rows: Indices) -> tuple[Indices, Indices]:
+    def _read(self, rows: Indices, first: int) -> tuple[Indices, Indices]:
+        """The rows from `first` on are consecutive, and so quicker to read by themselves."""
         calls = replace(self.calls, rows=self.calls.rows[int(rows[0]) : int(rows[-1]) + 1][rows - rows[0]])
         planes = np.empty((len(rows), 3, linkage.plane_words(self.n_samples)), np.int64)
         tallies = np.empty((len(rows), 3), np.int64)
-        for span in even_spans(len(rows), self.variants_per_read):
+        size = self.variants_per_read
+        for span in starmap(slice, pairwise([*range(0, first, size), *range(first, len(rows), size), len(rows)])):
             linkage.split_planes(read_block(calls, span).packed, self.n_samples, planes[span], tallies[span])
         return planes, tallies
