@@ -3,7 +3,6 @@
 import gzip
 import io
 import os
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager
 from functools import partial
@@ -156,7 +155,7 @@ def map_in_batches(task: Callable[[Item], Result], items: Iterator[Item], engine
 
 
 def _refusing_damage(chunks: Iterator[bytes], name: str, *errors: type[Exception]) -> Iterator[bytes]:
-    damage: tuple[type[Exception], ...] = EOFError, zlib.error, cast(Any, isal_zlib.error), gzip.BadGzipFile, *errors
+    damage: tuple[type[Exception], ...] = EOFError, cast(Any, isal_zlib.error), gzip.BadGzipFile, *errors
     try:
         yield from chunks
     except damage as error:
@@ -183,7 +182,7 @@ def _bgzf_blocks(stream: ByteStream) -> Iterator[list[bytes]]:
 def _inflate_blocks(blocks: list[bytes]) -> bytes:
     pieces = []
     for block in blocks:
-        inflater = zlib.decompressobj(16 + zlib.MAX_WBITS)
+        inflater = isal_zlib.decompressobj(16 + isal_zlib.MAX_WBITS)
         pieces.append(inflater.decompress(block, BGZF_BLOCK_BYTES + 1))
         if not inflater.eof or inflater.unused_data:
             raise EOFError("a bgzip block does not end where it should")
