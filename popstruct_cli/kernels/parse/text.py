@@ -64,10 +64,16 @@ def _count_line_ends(text: Bytes) -> int:
 
 @helper
 def field_end(text: Bytes, at: int) -> int:
-    """The first byte from `at` on that is white space or a control character, found eight bytes at a time."""
+    """The first byte from `at` on that is white space or a control character."""
+    return first_up_to(text, at, SPACE)
+
+
+@helper
+def first_up_to(text: Bytes, at: int, most: int) -> int:
+    """The first byte from `at` on that is no greater than `most`, or the end. Found eight bytes at a time."""
     while True:
         word = row_word(text, at)
-        blanks = (word - (SPACE + 1) * EACH_BYTE & ~word) >> 7 & EACH_BYTE
+        blanks = (word - (most + 1) * EACH_BYTE & ~word) >> 7 & EACH_BYTE
         if blanks:
             return at + (simd.trailing_zeros(blanks) >> 3)
         at += 8

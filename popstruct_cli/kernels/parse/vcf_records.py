@@ -7,9 +7,18 @@ from numpy.typing import NDArray
 
 from popstruct_cli.core.arrays import Bytes, Indices
 from popstruct_cli.core.text import LENGTH_BITS, MAX_FIELD_BYTES, TextColumn
-from popstruct_cli.kernels.genotype.calls import pack
+from popstruct_cli.kernels.genotype.calls import pack, row_word
 from popstruct_cli.kernels.jit.loader import helper, kernel, unchecked_helper
-from popstruct_cli.kernels.parse.text import LINE_FEED, RETURN, SPACE, TAB, ZERO, count_line_ends, equal_bytes
+from popstruct_cli.kernels.parse.text import (
+    LINE_FEED,
+    RETURN,
+    SPACE,
+    TAB,
+    ZERO,
+    count_line_ends,
+    equal_bytes,
+    first_up_to,
+)
 
 SHORT, LONG, NO_GT, POLYPLOID, BAD_CALL, BAD_SITE = range(1, 7)
 """Faults."""
@@ -120,9 +129,19 @@ def _ends_line(byte: int) -> bool:
 
 @helper
 def column_end(text: Bytes, at: int) -> int:
-    while _byte(text, at) > RETURN or not ((_byte(text, at) == TAB) | _ends_line(_byte(text, at))):
+    while True:
+        at = first_up_to(text, at, RETURN)
+        if (_byte(text, at) == TAB) | _ends_line(_byte(text, at)):
+            return at
         at += 1
-    return at
+
+
+@helper
+def _starts_plainly(word: int) -> bool:
+    """Whether these bytes are a tab, a call such as 0/1, and what ends a GT."""
+    between, after = word >> 16 & 0xFF, word >> 32 & 0xFF
+    called = word & 0xFE00FEFF == TAB | ZERO << 8 | ZERO << 24
+    return called & ((between == SLASH) | (between == BAR)) & ((after == COLON) | (after == TAB))
 
 
 @unchecked_helper
@@ -146,11 +165,15 @@ def _plain_calls(calls: Bytes, out: NDArray[np.int8], count: int) -> bool:
 def _text_calls(text: Bytes, at: int, only_gt: bool, n_alleles: int, out: NDArray[np.int8], report: Indices) -> int:
     """Reads the calls after the tab at `at`. Returns where the line ends, or -1."""
     plain = len(out) - 1
-    usual = only_gt and n_alleles > 1 and report[NO_ALLELE] != 1
-    if not (usual and at + 4 * plain < len(text) and _plain_calls(text[at + 1 :], out, plain)):
+    usual = n_alleles > 1 and report[NO_ALLELE] != 1
+    if not (usual and only_gt and at + 4 * plain < len(text) and _plain_calls(text[at + 1 :], out, plain)):
         plain = 0
     at += 4 * plain
     for sample in range(plain, len(out)):
+        word = row_word(text, at)
+        if usual and _starts_plainly(word):
+            out[np.uint64(sample)], at = (word >> 8 & 1) + (word >> 24 & 1), column_end(text, at + 4)
+            continue
         if _byte(text, at) != TAB or _ends_line(_byte(text, at + 1)):
             return _fail(report, SHORT, sample, at)
         start, first, second = at + 1, ABSENT, ABSENT
