@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from popstruct_cli.core.arrays import Bytes, Indices, Mask
 from popstruct_cli.core.text import LENGTH_BITS, MAX_FIELD_BYTES, TextColumn
-from popstruct_cli.kernels.genotype.calls import pack
-from popstruct_cli.kernels.jit.loader import helper, kernel
+from popstruct_cli.kernels.genotype.calls import pack, row_word
+from popstruct_cli.kernels.jit.loader import helper, kernel, unchecked_helper
 from popstruct_cli.kernels.parse.text import SPACE, ZERO, blank_end, equal_bytes, field_end, starts_after
 
 POINT, GAP, UNKNOWN = b".-N"
@@ -17,6 +17,9 @@ NAMES = b"0ACGT+-"
 UNSEEN = 1
 FIRST, SECOND, THIRD, HALF_CALLS = range(4)
 """A variant's row: the spans of two alleles, 1 after a third, and a count."""
+KEY, VARIANT, COUNT, HALF = range(4)
+"""A remembered call."""
+REMEMBERED, MAX_REMEMBERED_BYTES = 256, 6
 
 
 def _letters() -> Indices:
@@ -55,7 +58,8 @@ def parse_allele_rows(last: TextColumn, n_samples: int, gaps: Mask | None = None
     copies, table = np.empty((len(last), n_samples), np.int8), np.zeros((len(last), 4), np.int64)
     table[:, :THIRD] = UNSEEN
     flags = np.zeros(len(last), np.bool_) if gaps is None else gaps
-    if fault := _parse(np.frombuffer(text, np.uint8), starts, gaps is not None, flags, LETTERS, table, copies):
+    memory = np.full((REMEMBERED, 4), -1)
+    if fault := _parse(np.frombuffer(text, np.uint8), starts, gaps is not None, flags, LETTERS, table, memory, copies):
         return divmod(fault - 1, n_samples + 1)
     commoner, rarer = (TextColumn(text, table[:, slot].copy()) for slot in (FIRST, SECOND))
     several = table[:, THIRD] > 0
@@ -91,35 +95,68 @@ def _word(text: Bytes, start: int, end: int) -> int:
 
 @kernel
 def _parse(
-    text: Bytes, starts: Indices, lettered: int, gaps: Mask, letters: Indices, table: Indices, copies: NDArray[np.int8]
-) -> int:
-    n_samples = copies.shape[1]
+    text: Bytes, starts: Indices, lettered: int, gaps: Mask, letters: Indices, table: Indices, memory: Indices,
+    copies: NDArray[np.int8],
+) -> int:  # fmt: skip
+    """A variant's calls have few spellings. The short ones are read once, and then found in `memory` by their bytes."""
+    n_samples, width = copies.shape[1], 0
     for variant in range(len(starts)):
-        at, row, out, lead = starts[variant], table[variant], copies[variant], 0
+        at, row, out, lead, half_calls = starts[variant], table[variant], copies[variant], 0, 0
         for sample in range(n_samples):
-            start = blank_end(text, at)
-            at = field_end(text, start)
-            if not lettered:
-                one, start = _word(text, start, at), blank_end(text, at)
-                at = field_end(text, start)
-                other = _word(text, start, at)
-            elif 0 < at - start <= 2:
-                one = 0 if text[start] == GAP and not gaps[variant] else letters[text[start], 0]
-                other = 0 if text[at - 1] == GAP and not gaps[variant] else letters[text[at - 1], 1]
-                if at - start == 2 and (text[start] == UNKNOWN or text[start] == ZERO):  # NA and 00
-                    one = other = 0
+            word = row_word(text, at)
+            key, place = _key(word, width)
+            if memory[place, KEY] == key and memory[place, VARIANT] == variant:
+                at, count, half = at + width, memory[place, COUNT], memory[place, HALF]
             else:
-                one = other = -1
-            if one < 0 or other < 0:
-                return 1 + variant * (n_samples + 1) + (sample if at > start else n_samples)
-            first, second = _slot(text, one, row), _slot(text, other, row)
-            row[HALF_CALLS] += (one == 0) != (other == 0)
-            out[sample] = first + second if min(first, second) >= 0 else -1
-            lead += out[sample] - 1 if out[sample] >= 0 else 0
+                one, other, end = _call(text, at, lettered, gaps[variant], letters)
+                if one < 0 or other < 0:
+                    return 1 + variant * (n_samples + 1) + (sample if end >= 0 else n_samples)
+                first, second = _slot(text, one, row), _slot(text, other, row)
+                count, half = first + second if min(first, second) >= 0 else -1, np.int64((one == 0) != (other == 0))
+                if end - at <= MAX_REMEMBERED_BYTES:
+                    width = end - at
+                    key, place = _key(word, width)
+                    memory[place, KEY], memory[place, VARIANT] = key, variant
+                    memory[place, COUNT], memory[place, HALF] = count, half
+                at = end
+            out[np.uint64(sample)], half_calls = count, half_calls + half
+            lead += (count == 2) - (count == 0)
         if text[blank_end(text, at)] > SPACE:
             return (variant + 1) * (n_samples + 1)
+        row[HALF_CALLS] = half_calls
         if lead > 0:
             row[FIRST], row[SECOND] = row[SECOND], row[FIRST]
-            for sample in range(n_samples):
-                out[sample] = 2 - out[sample] if out[sample] >= 0 else -1
+            _count_the_other(out)
     return 0
+
+
+@helper
+def _key(word: int, width: int) -> tuple[int, np.uint64]:
+    """Of a call of `width` bytes and the blank that ends it; and its place in the memory."""
+    key = word & (256 << 8 * width) - 1 | width << 56
+    return key, np.uint64(key * 0x1F3D5B79A3C59AC3 >> 56 & REMEMBERED - 1)
+
+
+@helper
+def _call(text: Bytes, at: int, lettered: int, has_gap: bool, letters: Indices) -> tuple[int, int, int]:
+    """The spans of the two alleles, 0 for none and -1 for a fault; and the end, or -1 if the line ended first."""
+    start = blank_end(text, at)
+    at = field_end(text, start)
+    if not lettered:
+        one, start = _word(text, start, at), blank_end(text, at)
+        at = field_end(text, start)
+        other = _word(text, start, at)
+    elif 0 < at - start <= 2:
+        one = 0 if text[start] == GAP and not has_gap else letters[text[start], 0]
+        other = 0 if text[at - 1] == GAP and not has_gap else letters[text[at - 1], 1]
+        if at - start == 2 and (text[start] == UNKNOWN or text[start] == ZERO):  # NA and 00
+            one = other = 0
+    else:
+        one = other = -1
+    return one, other, at if at > start else -1
+
+
+@unchecked_helper
+def _count_the_other(copies: NDArray[np.int8]) -> None:
+    for sample in range(len(copies)):
+        copies[sample] = 2 - copies[sample] if copies[sample] >= 0 else -1
