@@ -119,12 +119,20 @@ CASES = [
     Case("plot", "2.5k × 200k", "plot axes", setup="popstruct pca --bfile {x} --chr 1 --out axes"),
     Case("simulate split", "tiny", "simulate split --sizes 100,100 --sites 10000", TREES, threads=1),
     Case("power, 20 replicates", "tiny", "power --times 0.1 --replicates 10 --refine 0 --tests map", TREES, threads=1),
-    Case(
-        "reading BCF",
-        "1.5k × 80k",
-        "filter --vcf y.bcf",
-        f"{PLINK} --bcf y.bcf --make-bed",
-        f"{PLINK}0 --bfile {{x}} --export bcf; mv theirs0.bcf y.bcf",
+    *(
+        Case(
+            f"reading {name}",
+            "1.5k × 80k",
+            f"filter {ours}",
+            f"{PLINK} {theirs} --make-bed",
+            f"{PLINK}0 --bfile {{x}} --export {export}",
+        )
+        for name, export, ours, theirs in (
+            ("text VCF", "vcf", "--vcf theirs0.vcf", "--vcf theirs0.vcf"),
+            ("bgzipped VCF", "vcf bgz", "--vcf theirs0.vcf.gz", "--vcf theirs0.vcf.gz"),
+            ("BCF", "bcf", "--vcf theirs0.bcf", "--bcf theirs0.bcf"),
+            ("tped", "tped", "--tped theirs0", "--tfile theirs0"),
+        )
     ),
     Case(
         "pca of pgen",
