@@ -24,6 +24,7 @@ from popstruct_cli.core.estimates import (
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.engine.passes import Engine, even_spans
 from popstruct_cli.kernels.genotype.calls import pack
+from popstruct_cli.kernels.genotype.cell_classes import look_up
 from popstruct_cli.methods.qc.counts import MOST_GUESSED, count_variants
 
 MOST_UNCERTAIN = 0.1
@@ -53,7 +54,7 @@ class RoundedCalls(DerivedCalls):
             even_spans(len(rows), 1 + CELLS_AT_ONCE // self.n_samples),
         )
         parts = (self._cells(rows[span]) for span in spans or [slice(0)])
-        return np.concatenate([pack(table.take(cells)) for cells in parts])
+        return np.concatenate([pack(look_up(table, cells)) for cells in parts])
 
     def _cells(self, rows: Indices) -> Array:
         return self.source.read(rows).view(np.uint16) * (self.samples & self.variants[rows, None])
@@ -109,9 +110,9 @@ def count_certainty(genotypes: Genotypes, engine: Engine) -> Certainty:
 
 
 def _add_classes(kind: Kind, block: Block, total: Indices) -> None:
-    copies = copies_by_cell(kind, True).take(cells_of(block))
+    copies = look_up(copies_by_cell(kind, True), cells_of(block))
     for counts, code in zip(total, (NO_DATA, UNCERTAIN, POLYPLOID, 1), strict=True):
-        counts += (copies == code).sum(axis=0, dtype=np.int32)
+        counts += (copies == code).view(np.uint8).sum(axis=0, dtype=np.min_scalar_type(len(copies)))
 
 
 @dataclass(frozen=True)
@@ -163,7 +164,7 @@ def as_calls(genotypes: Genotypes, engine: Engine, need: str, every_variant: boo
             f"{need} needs diploid calls, and {genotypes.samples.described(found.uncallable)} {fault}; leave them out "
             "with --remove. run, pca, the tests, project, admix and scan take them as they are"
         )
-    fair = count_variants(genotypes, engine).classes_known | every_variant
+    fair = np.ones(genotypes.n_variants, np.bool_) if every_variant else count_variants(genotypes, engine).classes_known
     if not fair.any():
         raise PopstructError(f"{need} needs calls, and every variant has too many uncertain dosages for unbiased ones")
     unfair = f", as do all at the {(~fair).sum():,} variants with over {MOST_GUESSED:.0%} such" * (not fair.all())
