@@ -1,10 +1,10 @@
 """BGEN 1.1 to 1.3. Only the sites are read at first; a variant's probabilities are decoded when it is used."""
 
+import os
 import struct
 from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -13,25 +13,27 @@ from isal import isal_zlib
 from popstruct_cli.core.arrays import Bytes, Indices
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.samples import Samples
-from popstruct_cli.core.text import MAX_FIELD_BYTES
 from popstruct_cli.core.variants import Variants
 from popstruct_cli.engine.passes import Engine, even_spans
 from popstruct_cli.formats.genotypes.assembly import Fileset
 from popstruct_cli.formats.genotypes.fields import SiteText, split_rows
 from popstruct_cli.formats.genotypes.limits import require_count
-from popstruct_cli.formats.genotypes.packed_file import FileBytes, head_of, read_exactly
+from popstruct_cli.formats.genotypes.packed_file import GAP_BYTES, FileBytes, head_of, read_exactly
 from popstruct_cli.formats.genotypes.sample_file import read_sample_file
 from popstruct_cli.formats.genotypes.signatures import HEAD_BYTES, looks_like
 from popstruct_cli.formats.genotypes.wide_text import samples_named
-from popstruct_cli.formats.io.byte_stream import CHUNK_BYTES, ROWS_PER_CHUNK, ByteStream
+from popstruct_cli.formats.io.byte_stream import CHUNK_BYTES, ByteStream
 from popstruct_cli.formats.io.extras import import_extra
 from popstruct_cli.kernels.parse.bgen_blocks import decode_blocks
+from popstruct_cli.kernels.parse.bgen_sites import scan_sites
 
 HEADER = struct.Struct("<IIII4s")
 MAGIC = b"bgen", bytes(4)
 PLAIN, ZLIB, ZSTD = range(3)
 MOST_SAMPLE_BYTES = 1 + 63 * 4
 """The ploidy, and as many values of 32 bits as it can ask for."""
+USUAL_SITE_BYTES = 2**10
+"""Read at first for a site that follows a long block."""
 UNDERSCORES = bytes(byte if byte > 32 else ord("_") for byte in range(256))
 
 
@@ -54,9 +56,9 @@ def open_fileset(paths: Sequence[str], engine: Engine) -> Fileset:
         samples = _samples(sample_file, reader.names(n_samples) if flags >> 31 else None, n_samples, name, engine)
         file.seek(offset + 4)
         plain_bytes = 6 * n_samples * (layout == 1 and compression == PLAIN)
-        variants, starts, lengths = reader.sites(n_variants, layout, plain_bytes, engine)
-    calls = BgenDosages(store, n_samples, n_variants, layout, compression, starts, lengths)
-    engine.resources.enter(calls, starts.nbytes + lengths.nbytes)
+        variants, bounds = reader.sites(n_variants, layout, plain_bytes, engine)
+    calls = BgenDosages(store, n_samples, n_variants, layout, compression, bounds)
+    engine.resources.enter(calls, bounds.nbytes)
     return Fileset(name, samples, variants, calls, lists_alleles=True)
 
 
@@ -72,49 +74,44 @@ class _Reader:
     def __init__(self, file: BinaryIO, store: FileBytes) -> None:
         self.file, self.name, self.size = file, store.name, store.size
 
-    def damaged(self) -> PopstructError:
-        return PopstructError(f"{self.name} is cut short or damaged, at byte {min(self.file.tell(), self.size):,}")
+    def damaged(self, at: int) -> PopstructError:
+        return PopstructError(f"{self.name} is cut short or damaged, at byte {min(at, self.size):,}")
 
     def number(self, size: int) -> int:
         if len(raw := self.file.read(size)) < size:
-            raise self.damaged()
+            raise self.damaged(self.file.tell())
         return int.from_bytes(raw, "little")
-
-    def text(self, length_bytes: int) -> bytes:
-        """A cut shows at the number that follows."""
-        if (length := self.number(length_bytes)) > MAX_FIELD_BYTES:
-            raise self.damaged()
-        return self.file.read(length).translate(UNDERSCORES)
 
     def names(self, count: int) -> list[bytes]:
         if self.number(8) >> 32 != count:
-            raise self.damaged()
-        return [self.text(2) for _ in range(count)]
+            raise self.damaged(self.file.tell())
+        return [self.file.read(self.number(2)).translate(UNDERSCORES) for _ in range(count)]
 
-    def sites(self, count: int, layout: int, plain_bytes: int, engine: Engine) -> tuple[Variants, Indices, Indices]:
-        """Also where each variant's probabilities start, and their bytes."""
-        sites, starts, lengths = SiteText(self.name, engine.resources), array("q"), array("q")
-        file, number, text = self.file, self.number, self.text
+    def sites(self, count: int, layout: int, plain_bytes: int, engine: Engine) -> tuple[Variants, Indices]:
+        """Also where each variant's probabilities start and end."""
+        sites, bounds, lines, told = SiteText(self.name, engine.resources), array("q"), bytearray(), 0
+        at, wanted, done = self.file.tell(), CHUNK_BYTES, 0
         with engine.journal.progress(f"Reading {self.name}", count) as advance:
-            for span in even_spans(count, ROWS_PER_CHUNK):
-                lines = []
-                for _ in range(span.start, span.stop):
-                    if layout == 1:
-                        number(4)
-                    own_id, rsid, chromosome, position = text(2), text(2), text(2), number(4)
-                    if (n_alleles := 2 if layout == 1 else number(2)) < 2:
-                        raise self.damaged()
-                    first, *others = [text(4) or b"0" for _ in range(n_alleles)]
-                    name = rsid if rsid.strip(b".") else own_id or b"."
-                    lines.append(b"%b %b 0 %d %b %b\n" % (chromosome or b"0", name, position, b",".join(others), first))
-                    lengths.append(length := plain_bytes or number(4))
-                    starts.append(file.seek(length, 1) - length)
-                fields = split_rows(b"".join(lines), 0, 6, self.name, "a site has 6", span.start)
-                sites.add(fields.columns, fields.place)
-                advance(len(lines))
-        if file.tell() != self.size:
-            raise self.damaged()
-        return sites.variants(), np.frombuffer(starts, np.int64), np.frombuffer(lengths, np.int64)
+            while done < count:
+                raw = read_exactly(self.file.fileno(), self.name, at, max(0, min(wanted, self.size - at)))
+                found = scan_sites(raw, layout, plain_bytes, count - done)
+                if len(found.blocks):
+                    bounds.frombytes((at + found.blocks).tobytes())
+                    at, done = bounds[-1], done + len(found.blocks)
+                    lines += found.lines
+                    wanted = CHUNK_BYTES if at - bounds[-2] <= GAP_BYTES else USUAL_SITE_BYTES
+                elif found.damaged or len(raw) < wanted:
+                    raise self.damaged(at)
+                elif (wanted := 2 * wanted) > CHUNK_BYTES:
+                    engine.resources.require(3 * wanted, f"a site of {self.name}")
+                if len(lines) >= CHUNK_BYTES or done == count:
+                    fields = split_rows(bytes(lines), 0, 6, self.name, "a site has 6", told)
+                    sites.add(fields.columns, fields.place)
+                    advance(done - told)
+                    lines, told = bytearray(), done
+        if at != self.size:
+            raise self.damaged(at)
+        return sites.variants(), np.frombuffer(bounds, np.int64).reshape(-1, 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,22 +121,20 @@ class BgenDosages:
     n_variants: int
     layout: int
     compression: int
-    starts: Indices
-    lengths: Indices
+    bounds: Indices
     in_files = True
     kind = "dosages"
 
     def read(self, rows: Indices) -> Bytes:
         cells, inflate = np.empty((len(rows), self.n_samples), np.uint16), self._inflater()
         with self.store.opened() as descriptor:
-            read = partial(read_exactly, descriptor, self.store.name)
             for span in even_spans(len(rows), 1 + CHUNK_BYTES // (4 * self.n_samples)):
-                stored = map(read, self.starts[rows[span]].tolist(), self.lengths[rows[span]].tolist())
-                if (bad := decode_blocks([inflate(each.data) for each in stored], self.layout, cells[span])) >= 0:
+                stored = (os.pread(descriptor, end - start, start) for start, end in self.bounds[rows[span]].tolist())
+                if (bad := decode_blocks(list(map(inflate, stored)), self.layout, cells[span])) >= 0:
                     raise PopstructError(f"{self.store.name}, variant {rows[span][bad] + 1:,}: its data are damaged")
         return cells.view(np.uint8)
 
-    def _inflater(self) -> Callable[[memoryview], bytes]:
+    def _inflater(self) -> Callable[[bytes], bytes]:
         """Gives nothing for a damaged block, and never more than a sound one could hold."""
         if self.compression == PLAIN:
             return bytes
@@ -147,7 +142,7 @@ class BgenDosages:
         context = zstandard.ZstdDecompressor() if zstandard else None
         error: Any = zstandard.ZstdError if zstandard else isal_zlib.error
 
-        def inflate(stored: memoryview) -> bytes:
+        def inflate(stored: bytes) -> bytes:
             size = 6 * self.n_samples
             if self.layout == 2:
                 size, stored = int.from_bytes(stored[:4], "little"), stored[4:]

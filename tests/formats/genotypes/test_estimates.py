@@ -1,6 +1,7 @@
 """Reading dosages, likelihoods and polyploid calls."""
 
 import gzip
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from popstruct_cli.core.errors import PopstructError, UsageError
+from popstruct_cli.formats.genotypes import bgen
 from popstruct_cli.formats.genotypes.stream import stream_chunks
 from tests.format_support import edit, listening_engine, read, read_piped, replace_in, to_bcf
 from tests.support import peer
@@ -94,6 +96,33 @@ def test_bgen(bits, compression):
     genotypes = read(bgen=write_bgen("x.bgen", diploid_blocks(CHANCES, bits), 37, compression))
     assert_allclose(dosages_of(genotypes), DOSAGES, atol=1 / (2**bits - 1) + 4e-5)
     assert (genotypes.variants.site_names()[0], genotypes.samples.iid[36]) == ("1:5000:A:G", "s36")
+
+
+@pytest.mark.parametrize("piece_bytes", [7, 100, 2**20])
+@pytest.mark.parametrize("gap_bytes", [0, 2**15])
+def test_bgen_sites_of_any_length_in_pieces_of_any_size(piece_bytes, gap_bytes, monkeypatch):
+    for name, value in ("CHUNK_BYTES", piece_bytes), ("USUAL_SITE_BYTES", piece_bytes), ("GAP_BYTES", gap_bytes):
+        monkeypatch.setattr(bgen, name, value)
+    sites = [
+        ("own", "rs1", "1", 7, ["A", "C"]),
+        ("own id", "..", "1", 8, ["A" * 3000, ""]),
+        ("", "", "1", 9, ["G", "T"]),
+        ("", "several", "1", 10, ["G", "T", "GT"]),
+        ("", "last", "2", 2**31 - 2, ["G", "T"]),
+    ]
+    raw, block = struct.pack("<IIII4sI", 20, 20, len(sites), 1, b"bgen", 2 << 2), bgen_block([0, 1], [2], 8)
+    for *names, position, alleles in sites:
+        raw += b"".join(struct.pack("<H", len(each)) + each.encode() for each in names)
+        raw += struct.pack("<IH", position, len(alleles))
+        raw += b"".join(struct.pack("<I", len(each)) + each for each in [*map(str.encode, alleles), block])
+    Path("x").write_bytes(raw)
+    Path("names").write_text("a\n")
+    genotypes = read(bgen="x", sample="names")
+    variants = genotypes.variants
+    assert variants.id.tolist() == ["rs1", "own_id", ".", "last"]
+    assert variants.position.tolist() == [7, 8, 9, 2**31 - 2]
+    assert (variants.allele1.tolist(), variants.allele2.tolist()) == (list("C0TT"), ["A", "A" * 3000, "G", "G"])
+    assert_allclose(dosages_of(genotypes), np.ones((4, 1)))
 
 
 def test_bgen_phases_ploidies_and_gaps():
