@@ -9,13 +9,12 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar, cast
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from popstruct_cli.core.arrays import Array
 from popstruct_cli.core.calls import Block, CallsInMemory, CallView, cells_of, in_files, kind_of, stored_bytes
@@ -40,12 +39,8 @@ BLOCK_BYTES = 2**21
 MAX_HELD_BYTES = 2**31
 """Beyond this, reading again costs little beside the work, and the node is shared."""
 
-_blas = cache(ThreadpoolController)
-
-
-def serial_blas() -> AbstractContextManager[object]:
-    """For many small products, on which the threads of BLAS crawl when the machine is busy."""
-    return cast(AbstractContextManager[object], _blas().limit(limits=1))
+LARGE_PRODUCT = 5e8
+"""In multiplications: tens of milliseconds."""
 
 
 def read_block(calls: CallView, span: slice) -> Block:
@@ -74,6 +69,14 @@ class Engine:
 
     def hushed(self) -> "Engine":
         return replace(self, journal=Hushed(self.journal))
+
+    def blas_threads(self, multiplications: float) -> AbstractContextManager[object]:
+        """BLAS has one thread unless a call is large: on a busy machine its threads spin while they wait for a core."""
+        if multiplications < LARGE_PRODUCT or self.resources.threads == 1:
+            return nullcontext()
+        from threadpoolctl import threadpool_limits
+
+        return cast(AbstractContextManager[object], threadpool_limits(self.resources.threads))
 
     def spans(self, genotypes: Genotypes, size: int | None = None, work_bytes: float = 0) -> list[slice]:
         """Cut the variants into blocks of at most `size`, smaller if memory is short.
@@ -203,11 +206,10 @@ class Engine:
     @contextmanager
     def _threads(self) -> Iterator[ThreadPoolExecutor]:
         pool = ThreadPoolExecutor(self.resources.threads)
-        with serial_blas():
-            try:
-                yield pool
-            finally:
-                pool.shutdown(cancel_futures=True)
+        try:
+            yield pool
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 def packed_calls(block: Block) -> Array:

@@ -24,7 +24,7 @@ LIBRARY_ADDRESS_SPACE = 800 * MEBIBYTE
 THREAD_ADDRESS_SPACE = 250 * MEBIBYTE
 """Stacks, a malloc arena and BLAS buffers: mapped, so ulimit -v counts them, but hardly used."""
 HELPERS_PER_THREAD = 3
-"""One of ours, and one each in the BLAS of NumPy and of SciPy."""
+"""One of ours, and at times one each in the BLAS of NumPy and of SciPy."""
 
 
 def reuse_freed_blocks() -> None:
@@ -89,8 +89,8 @@ class Resources:
         return chosen
 
     def cap_libraries(self) -> None:
-        """Must run before NumPy loads: BLAS starts a thread per core as it does."""
-        os.environ.update(dict.fromkeys(BLAS_THREAD_VARIABLES, str(self.threads)))
+        """Must run before NumPy loads: BLAS starts a thread per core as it does. See `Engine.blas_threads`."""
+        os.environ.update(dict.fromkeys(BLAS_THREAD_VARIABLES, "1"))
         # Idle OpenBLAS threads otherwise spin for a tenth of a second, on the cores that a pass needs.
         os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
 

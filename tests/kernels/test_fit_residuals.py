@@ -1,4 +1,4 @@
-"""The kernel for the errors of projection against its plain NumPy twin."""
+"""The sums over a linear fit against their plain NumPy twins."""
 
 from itertools import pairwise
 
@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from popstruct_cli.core.calls import MISSING
-from popstruct_cli.kernels.genotype.fit_residuals import residual_products
+from popstruct_cli.kernels.genotype.fit_residuals import diversity_sums, residual_products
 from tests.kernels.test_kernels import block_of, code_matrices
 
 
@@ -21,3 +21,13 @@ def test_residual_products(case, count):
     expected = [terms[first:last].T @ residuals[first:last] for first, last in pairwise(cuts)]
     found = residual_products(block_of(codes), levels, terms, coefficients, cuts)
     np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
+@given(code_matrices(), st.integers(1, 5))
+def test_diversity_sums(case, count):
+    codes, random = case
+    terms, weights = (random.normal(size=(len(codes), width)).astype(np.float32) for width in (count, 3))
+    coefficients = random.normal(size=(count, codes.shape[1]))
+    own = np.clip(terms @ coefficients, 0, 1) * (codes != MISSING)
+    found = diversity_sums(block_of(codes), terms, coefficients, weights)
+    np.testing.assert_allclose(found, weights.T @ (own * (1 - own)), atol=1e-4)

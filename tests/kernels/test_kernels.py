@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from popstruct_cli.core.calls import Block
 from popstruct_cli.kernels.genotype import calls
 from popstruct_cli.kernels.genotype.deflation import deflated_square_sums
-from popstruct_cli.kernels.genotype.products import TILE_SAMPLES, PackedMatrix, padded_width, to_panels
+from popstruct_cli.kernels.genotype.products import LANES, SCATTERED, PackedMatrix, padded_width, to_panels
 
 COPIES = np.array([2, -1, 1, 0], np.int8)
 
@@ -63,14 +63,15 @@ def check_products(codes, random, width):
 @given(code_matrices(), st.integers(1, 35))
 def test_products(case, width):
     matrix, z = check_products(*case, width)
-    gram = np.zeros((len(z), padded_width(len(z))))
+    gram = np.zeros((len(z), max(padded_width(len(z)), LANES)))
     matrix.add_gram(gram)
     np.testing.assert_allclose(np.tril(gram[:, : len(z)]), np.tril(z @ z.T), atol=2e-4)
 
 
-def test_products_over_several_tiles_of_samples():
+@pytest.mark.parametrize("width", [3, 9])
+def test_products_over_several_tiles_of_samples(width):
     random = np.random.default_rng(1)
-    check_products(random.integers(4, size=(37, 2 * TILE_SAMPLES + 45)), random, 3)
+    check_products(random.integers(4, size=(37, SCATTERED + 45)), random, width)
 
 
 @pytest.mark.parametrize("size", [2, 16, 53])

@@ -18,8 +18,6 @@ def command(
     Writes the files that the parameter file names. The removed outliers, the Tracy-Widom table and F_ST go to
     standard output. A key that would change the result and is not supported is refused by name.
     """
-    from threadpoolctl import threadpool_limits
-
     from popstruct_cli.formats.lists.smartpca_parameters import read_parameters
     from popstruct_cli.formats.results.smartpca_tables import as_bytes
     from popstruct_cli.pipeline.smartpca.results import Analysis
@@ -36,7 +34,6 @@ def command(
         engine.journal.note(f"Using {counted(engine.resources.threads, 'thread')}; --threads allows more")
     elif keys.numthreads:
         engine.resources = replace(engine.resources, threads=keys.numthreads)
-        threadpool_limits(keys.numthreads)
 
     analysis = Analysis(keys, engine, job.seed, job.outputs.write)
     used, job.answer = analysis.run()

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from popstruct_cli.core.arrays import Floats, Indices, Singles
-from popstruct_cli.kernels.genotype.products import LANES, aligned_zeros, padded_width
+from popstruct_cli.kernels.aligned import aligned_zeros
+from popstruct_cli.kernels.genotype.products import LANES
 from popstruct_cli.kernels.jit import simd
 from popstruct_cli.kernels.jit.loader import helper, kernel
 
@@ -18,7 +19,7 @@ def add_pair_sums(
     copies: NDArray[np.int8], frequencies: Singles, inbreeding: Singles, first: Indices, second: Indices, sums: Floats
 ) -> None:
     """`copies` has shape (variants, samples), `frequencies` (samples, variants) and `sums` (pairs, 4)."""
-    terms = aligned_zeros(copies.shape[1], 4, padded_width(len(copies)))
+    terms = aligned_zeros(copies.shape[1], 4, len(copies) + -len(copies) % LANES)
     _fill_terms(np.ascontiguousarray(copies.T), frequencies, inbreeding, terms)
     _add_pair_sums(terms, first, second, sums)
 

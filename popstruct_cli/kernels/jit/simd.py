@@ -12,8 +12,8 @@ from popstruct_cli.core.arrays import Array
 Vector = Any
 
 
-def load(array: Array, index: int, lanes: int) -> Vector:
-    """`lanes` elements from the flat `index` on. No alignment is needed."""
+def load(array: Array, index: int, lanes: int | Vector) -> Vector:
+    """So many elements, or as many as that vector has, from the flat `index` on. No alignment is needed."""
 
 
 def store(array: Array, index: int, vector: Vector) -> None:
@@ -26,6 +26,18 @@ def splat(value: Any, dtype: Any, lanes: int) -> Vector:
 
 def convert(vector: Vector, dtype: Any) -> Vector:
     """Each lane's value as `dtype`, like `astype`."""
+
+
+def rounded(vector: Vector) -> Vector:
+    """Each float32 lane as the nearest int16."""
+
+
+def lanes(vector: Vector) -> Any:
+    """How many it has: a constant."""
+
+
+def interleave(first: Vector, second: Vector) -> Vector:
+    """The lanes first[0], second[0], first[1], second[1] and so on."""
 
 
 def reinterpret(vector: Vector, dtype: Any) -> Vector:

@@ -52,9 +52,10 @@ def defines(function: Any, *patterns: Any) -> Callable[[Rule], Rule]:
     return register
 
 
-def _shuffle(builder: Any, vector: Any, lanes: Iterable[int]) -> Any:
+def _shuffle(builder: Any, vector: Any, lanes: Iterable[int], following: Any = None) -> Any:
     order = list(lanes)
-    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(ir.IntType(32), len(order)), order))
+    mask = ir.Constant(ir.VectorType(ir.IntType(32), len(order)), order)
+    return builder.shuffle_vector(vector, following or vector, mask)
 
 
 def _broadcast(context: Any, builder: Any, value: Any, scalar: Any, vector: VectorType) -> Any:
@@ -79,9 +80,10 @@ def _call_llvm(builder: Any, name: str, result: Any, value: Any, *flags: Any) ->
     return builder.call(cgutils.get_or_insert_function(builder.module, prototype, f"{name}.{suffix}"), [value, *flags])
 
 
+@defines(simd.load, types.Array, types.Integer, VectorType)
 @defines(simd.load, types.Array, types.Integer, types.IntegerLiteral)
 def _load(array_type: Any, index_type: Any, lanes: Any) -> tuple[Any, Emit]:
-    vector = VectorType(array_type.dtype, lanes.literal_value)
+    vector = VectorType(array_type.dtype, lanes.lanes if isinstance(lanes, VectorType) else lanes.literal_value)
 
     def emit(context: Any, builder: Any, array: Any, index: Any, _: Any) -> Any:
         index = context.cast(builder, index, index_type, types.intp)
@@ -123,6 +125,30 @@ def _convert(source: VectorType, dtype: Any) -> tuple[Any, Emit]:
     else:
         name = ("sext" if old.signed else "zext") if wider else "trunc"
     return vector, lambda context, builder, value, _: getattr(builder, name)(value, context.get_value_type(vector))
+
+
+@defines(simd.rounded, VectorType)
+def _rounded(source: VectorType) -> tuple[Any, Emit]:
+    vector = VectorType(types.int16, source.lanes)
+
+    def emit(context: Any, builder: Any, value: Any) -> Any:
+        # Floats of this size are whole numbers, so the sum's low bits are the answer.
+        shifted = builder.fadd(value, ir.Constant(value.type, [1.5 * 2**23] * source.lanes))
+        bits = builder.bitcast(shifted, ir.VectorType(ir.IntType(32), source.lanes))
+        return builder.trunc(bits, context.get_value_type(vector))
+
+    return vector, emit
+
+
+@defines(simd.lanes, VectorType)
+def _lanes(vector: VectorType) -> tuple[Any, Emit]:
+    return types.int64, lambda context, *_: context.get_constant(types.int64, vector.lanes)
+
+
+@defines(simd.interleave, VectorType, VectorType)
+def _interleave(source: VectorType, _: VectorType) -> tuple[Any, Emit]:
+    order = [lane // 2 + source.lanes * (lane % 2) for lane in range(2 * source.lanes)]
+    return VectorType(source.element, len(order)), lambda _, builder, one, other: _shuffle(builder, one, order, other)
 
 
 @defines(simd.total, VectorType)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from popstruct_cli.core.arrays import Array, Indices
+from popstruct_cli.kernels.aligned import aligned_zeros
 from popstruct_cli.kernels.genotype.calls import LOW_BITS
 from popstruct_cli.kernels.genotype.linkage import CARRIER, HOMOZYGOUS
 from popstruct_cli.kernels.jit import simd
@@ -36,17 +37,10 @@ class SumSpace(NamedTuple):
     @classmethod
     def allocate(cls, n_words: int, most_rows: int, most_columns: int) -> "SumSpace":
         chunk = 64 * min(n_words, CHUNK_WORDS)
-        sums = _aligned_zeros((most_rows, -(-most_columns // TILE) * TILE), np.int32)
+        sums = aligned_zeros(most_rows, -(-most_columns // TILE) * TILE, dtype=np.int32)
         holders = np.empty(most_rows * (chunk + 2 * LINES_PER_NIBBLE) + 8, np.uint16)
-        lines = _aligned_zeros((chunk + 1, 8), np.int64)  # the last stays empty, and pads the lists
+        lines = aligned_zeros(chunk + 1, 8, dtype=np.int64)  # the last stays empty, and pads the lists
         return cls(sums, lines, holders, np.zeros(2 * most_rows + 1, np.int64), LINES_OF_BYTE)
-
-
-def _aligned_zeros(shape: tuple[int, int], dtype: type) -> Array:
-    """An array that starts on a cache line."""
-    n_bytes = shape[0] * shape[1] * np.dtype(dtype).itemsize
-    space = np.empty(n_bytes + 64, np.uint8)
-    return space[-space.ctypes.data % 64 :][:n_bytes].view(dtype).reshape(shape)
 
 
 @helper

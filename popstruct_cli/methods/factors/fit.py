@@ -86,6 +86,8 @@ def fit_factors(start: Whitened, alpha: float = DEFAULT_ALPHA, rough: bool = Fal
         if change < SETTLED * factors.spread and (rough or turn or _decomposable(start, 0)):
             break
         factors = decompose(whitened, alpha, factors, rough)
+    if not (rough or factors.whitened.calls.batches.size):
+        start.covariance.start_near(factors.vectors, factors.whitened.scale**-2)
     return factors
 
 
@@ -101,12 +103,10 @@ def decompose(
     (m, n_variants), most = covariance.data.shape, covariance.most_pairs
     count = min(max(count, FIRST_COUNT, earlier.count + SPARE_COUNT if earlier else 0), max(most, count))
     testable = max(n_variants // 2, 1)  # the last eigenvalues within the rank would stand out from the zeros after it
-    random = np.random.default_rng(covariance.seed)
-    first = random.standard_normal((m, BLOCK))
-    if earlier and not _decomposable(whitened, count):
-        known = earlier.vectors[:, :BLOCK]
-        first[:, : known.shape[1]] = known + 0.01 * first[:, : known.shape[1]] / np.sqrt(m)
-    krylov = Krylov(np.linalg.qr(first)[0].T.copy(), np.zeros((BLOCK, 0)))
+    near = earlier.vectors if earlier and not _decomposable(whitened, count) else None
+    block = covariance.block if not earlier or earlier.count + SPARE_COUNT <= covariance.block else BLOCK
+    krylov = Krylov.start(m, np.random.default_rng(covariance.seed), block, near)
+    krylov.threads = covariance.engine.blas_threads
     while not _decomposable(whitened, count):
         values, vectors, errors = _iterate(whitened, krylov, count, rough)
         bulk = Bulk.of(values, *_rest_sums(whitened, values, vectors, rough))
@@ -148,7 +148,10 @@ def _rest_sums(whitened: Whitened, values: Floats, vectors: Floats, rough: bool)
     """What `Bulk.of` needs of the other eigenvalues, from random probes, and the number of probes."""
     m, removed = len(vectors), np.hstack([whitened.mean, vectors])
     blocks = 1 if rough else int(np.clip(PROBED_SAMPLES // (BLOCK * m), 1, 8))
-    probes = without(removed, np.hstack([sign_probes(m, whitened.covariance.seed, each) for each in range(blocks)]))
+    probes = np.hstack([sign_probes(m, whitened.covariance.seed, each) for each in range(blocks)])
+    if rough or m * whitened.covariance.block > PROBED_SAMPLES:
+        probes = probes[:, : whitened.covariance.block]
+    probes = without(removed, probes)
     # The mean takes the place of one probe, since the trace needs its product.
     probes[:, :1] = whitened.mean
     once = whitened.uncentred_times(probes) - probes

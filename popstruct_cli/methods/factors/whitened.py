@@ -1,6 +1,6 @@
 """K as complete calls would give it, centred, and scaled so that no sample has more than unit noise."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -108,6 +108,11 @@ class Whitened:
     def uncentred_diagonal(self) -> Floats:
         added = np.einsum("ij,ij->i", *self.lacking)
         return np.asarray(self.covariance.diagonal * self.scale**2 + 1 - self.noise / self.level + added)
+
+    @cached_property
+    def image_of_mean(self) -> Floats:
+        """With no kinship taken off."""
+        return replace(self, kin=PairValues()).uncentred_times(self.mean)
 
     def uncentred_times(self, columns: Floats) -> Floats:
         scale, root, (left, right) = self.scale[:, None], np.sqrt(self.level)[:, None], self.lacking

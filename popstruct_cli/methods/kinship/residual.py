@@ -138,9 +138,8 @@ def _too_noisy(factors: Factors, null: PairValues) -> bool:
 
 def _explained(factors: Factors, signal: Floats) -> tuple[Floats, Floats]:
     """A and B such that AB′ is the part of the scaled K that the mean and the axes account for."""
-    whitened = replace(factors.whitened, kin=PairValues())
-    mean, (lacking, minus) = whitened.mean, whitened.lacking
-    image = whitened.uncentred_times(mean)
+    whitened = factors.whitened
+    mean, image, (lacking, minus) = whitened.mean, whitened.image_of_mean, whitened.lacking
     left = np.hstack([mean, image - mean * (mean.T @ image + 1), signal, lacking])
     return left, np.hstack([image, mean, signal, -minus])
 

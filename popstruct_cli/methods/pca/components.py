@@ -50,7 +50,7 @@ def covariance_of(
     data = standardise(genotypes, engine, scale)
     preferred = _prefers_matrix(*data.shape, solver)
     if preferred and _matrix_fits(data):
-        return HeldCovariance(data, seed)
+        return HeldCovariance(data, seed, rough=True)
     engine.journal.note("Using the iterative solver" + ", as the matrix does not fit in memory" * preferred)
     covariance = StreamedCovariance(data, seed, exact=preferred or solver == "exact")
     covariance.thorough = preferred  # so that the cap changes the time, and not the result
@@ -81,6 +81,7 @@ def _prefers_matrix(m: int, n_variants: int, solver: Solver) -> bool:
 def principal_components(covariance: Covariance, count: int | None = None) -> Pca:
     """`count` must not exceed the rank."""
     count = count or min(DEFAULT_PCS, covariance.rank)
+    covariance.make_exact(count)
     return Pca(covariance.data, covariance.spectrum(count), covariance.top(count).vectors)
 
 

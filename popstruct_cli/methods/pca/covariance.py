@@ -8,6 +8,7 @@ import numpy as np
 
 from popstruct_cli.core.arrays import Floats, Indices
 from popstruct_cli.core.spectrum import Spectrum
+from popstruct_cli.methods.pca.krylov import BLOCK
 from popstruct_cli.methods.pca.matrix import GenotypeMatrix
 
 SIGN_TIE = 0.999
@@ -44,6 +45,11 @@ class Covariance(ABC):
         self.data, self.engine, self.seed = data, data.engine, seed
         self.size, self.n_variants = data.shape
 
+    @property
+    def block(self) -> int:
+        """The number of columns with which an iterative search is quickest."""
+        return BLOCK
+
     @abstractmethod
     def multiply(self, columns: Floats) -> Floats: ...
 
@@ -71,6 +77,12 @@ class Covariance(ABC):
     def among(self, rows: Indices) -> Floats:
         """The entries between these samples, in ascending order. The caller must not change them."""
         return self.data.take_samples(rows).gram()
+
+    def start_near(self, vectors: Floats, variances: Floats) -> None:  # noqa: B027
+        """A thorough search has found these top vectors of the matrix whose samples are scaled by these `variances`."""
+
+    def make_exact(self, count: int) -> None:  # noqa: B027
+        """Remove any rounding of the matrix itself from so many top pairs. The first BLOCK never have any."""
 
     def release(self) -> None:  # noqa: B027
         """Free what only further calls of `top` would use."""

@@ -13,8 +13,9 @@ from popstruct_cli.engine.passes import Engine
 from popstruct_cli.kernels.genotype.calls import count_codes, decode
 from popstruct_cli.kernels.genotype.fit_residuals import residual_products
 from popstruct_cli.kernels.genotype.missing import subtract_where_missing
-from popstruct_cli.kernels.genotype.products import PackedMatrix
+from popstruct_cli.kernels.genotype.products import NARROW, PackedMatrix
 from popstruct_cli.methods.pca.matrix import BLOCK_VARIANTS, BlockMatrix, GenotypeMatrix, Operator
+from popstruct_cli.methods.pca.rounded_gram import rounded_gram
 
 MIN_BLOCK_VARIANTS = 128
 MAX_BLOCK_BYTES = 30 * 2**20
@@ -72,6 +73,8 @@ def _standardised(mean: Floats, divisor: Floats, block: Block) -> CallBlock:
 
 
 class HardCalls(GenotypeMatrix):
+    columns_at_once = NARROW
+
     @property
     def operator(self) -> Operator:
         return partial(_standardised, self.mean, self.divisor)
@@ -89,10 +92,16 @@ class HardCalls(GenotypeMatrix):
             size //= 2
         return self.engine.spans(self.genotypes, size, work_bytes)
 
+    def rough_gram(self) -> Singles | None:
+        return rounded_gram(self)
+
 
 @dataclass(frozen=True)
 class _CallMask(HardCalls):
     called: bool
+
+    def rough_gram(self) -> None:
+        return None
 
     @property
     def operator(self) -> Operator:

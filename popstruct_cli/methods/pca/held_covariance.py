@@ -4,20 +4,24 @@ from functools import cached_property
 
 import numpy as np
 
-from popstruct_cli.core.arrays import Floats, Indices
-from popstruct_cli.engine.passes import Engine
+from popstruct_cli.core.arrays import Array, Floats, Indices
+from popstruct_cli.engine.passes import Engine, even_spans
 from popstruct_cli.methods.pca.covariance import Covariance, Eigenpairs, fix_signs
-from popstruct_cli.methods.pca.krylov import Krylov, Ritz, capacity_for
+from popstruct_cli.methods.pca.krylov import BLOCK, Krylov, Ritz, capacity_for
 from popstruct_cli.methods.pca.matrix import GenotypeMatrix
 
 RESIDUAL = 1e-6
 """Of each eigenpair, relative to its eigenvalue; it bounds the eigenvalue's error too. Our choice."""
+ROUGH_RESIDUAL, SINGLE_ROUNDING = 5e-4, 3e-7
+"""For the vectors along which a rough matrix is corrected; and the least in single precision, of the top eigenvalue."""
 MANY_PAIRS = 1 / 20
 """Of the samples. For more eigenpairs, or up to SMALL samples, a full decomposition is quicker. Our estimates."""
 SMALL = 500
 MAX_EXACT_RANK = 2000
 """Up to so many samples, a full decomposition is worth making for the rank alone. Our choice."""
 DECOMPOSITION_MATRICES = 4
+BAND_ENTRIES = 1_600_000
+"""A thread's share of a product: a millisecond or two."""
 
 
 def _needs_double(n_samples: int, n_variants: int) -> bool:
@@ -26,16 +30,24 @@ def _needs_double(n_samples: int, n_variants: int) -> bool:
 
 
 class HeldCovariance(Covariance):
+    """With `rough`, the matrix may be held in single precision, or be a `rough_gram`: see `make_exact`."""
+
     is_held = thorough = True
 
-    def __init__(self, data: GenotypeMatrix, seed: int, matrix: Floats | None = None) -> None:
+    def __init__(self, data: GenotypeMatrix, seed: int, matrix: Array | None = None, rough: bool = False) -> None:
         super().__init__(data, seed)
-        resources = self.engine.resources
+        resources, self._corrected = self.engine.resources, self.size
         if matrix is None:
             resources.take(self, self.bytes_needed(*data.shape, self.engine), f"the matrix of {self.size:,} samples")
-            matrix = data.gram(_needs_double(*data.shape))
+            double = _needs_double(*data.shape)
+            if not rough or self.size <= (MAX_EXACT_RANK if double else SMALL):
+                matrix = data.gram(double)
+            elif (matrix := data.rough_gram()) is not None:
+                self._corrected = 0
+            else:
+                matrix, self._corrected = data.gram().astype(np.float32), int(MANY_PAIRS * self.size)
         resources.enter(self, matrix.nbytes)
-        self.matrix = matrix
+        self.matrix: Array = matrix
         self._krylov: Krylov | None = None
 
     @staticmethod
@@ -45,17 +57,19 @@ class HeldCovariance(Covariance):
         return 8 * n_samples * (matrices * n_samples + 1024)
 
     def multiply(self, columns: Floats) -> Floats:
-        return (columns.T @ self.matrix).T
+        rows, bands = columns.T.astype(self.matrix.dtype), even_spans(self.size, max(BAND_ENTRIES // self.size, 256))
+        parts = self.engine.quiet().map(lambda band: rows[:, band] @ self.matrix[band], bands, "Multiplying")
+        return sum(parts, np.zeros(rows.shape)).T
 
     @cached_property
     def diagonal(self) -> Floats:
-        return self.matrix.diagonal().copy()
+        return self.matrix.diagonal().astype(np.float64)
 
     def among(self, rows: Indices) -> Floats:
         return self.matrix if len(rows) == self.size else self.matrix[np.ix_(rows, rows)]
 
     def correlation(self) -> "HeldCovariance":
-        scale = self.diagonal**-0.5
+        scale = self.matrix.diagonal() ** -0.5
         matrix = self.matrix * scale
         matrix *= scale[:, None]
         scaled = HeldCovariance(self.data, self.seed, matrix)
@@ -63,18 +77,39 @@ class HeldCovariance(Covariance):
         return scaled
 
     def top(self, count: int, effort: int = 0) -> Eigenpairs:
-        if (
-            self.size <= SMALL
-            or "_decomposition" in vars(self)
-            or (count > MANY_PAIRS * self.size and self._can_decompose())
-        ):
+        self.make_exact(min(count, BLOCK))
+        many = count > MANY_PAIRS * self.size and self._can_decompose()
+        if self.size <= SMALL or many or "_decomposition" in vars(self):
             values, vectors = self._decomposition
         else:
-            values, vectors = self._iterate(count)
+            values, vectors = self._iterate(count, RESIDUAL)
         return Eigenpairs(values[:count], fix_signs(vectors[:, :count]), np.zeros(count))
 
     def rest_sum_sq(self, top: Eigenpairs, effort: int) -> tuple[float, float]:
         return float(self._sum_sq - top.values @ top.values), 0
+
+    def make_exact(self, count: int) -> None:
+        if count <= self._corrected:
+            return
+        if count > MANY_PAIRS * self.size and count > BLOCK:
+            self._corrected, self._krylov, self.matrix = self.size, None, np.empty(0)
+            self.matrix = self.data.gram(_needs_double(*self.data.shape))
+            self.engine.resources.enter(self, self.matrix.nbytes)
+        else:
+            self._correct(count)
+        for stale in "_sum_sq", "_decomposition":
+            vars(self).pop(stale, None)
+
+    def _correct(self, count: int) -> None:
+        """Make a rough matrix agree with K on its own top vectors. Their errors then fall to the second order."""
+        self._corrected = count + -count % BLOCK
+        basis = self._iterate(count, ROUGH_RESIDUAL)[1][:, : self._corrected]
+        error = self.data.gram_times(basis, "Refining the PCs") - self.multiply(basis)
+        error -= basis @ (basis.T @ error) / 2
+        left, right = (np.hstack(pair).astype(np.float32) for pair in ((basis, error), (error, basis)))
+        for band in even_spans(self.size, 256):
+            self.matrix[band] += left[band] @ right.T
+        self._krylov = Krylov.start(self.size, np.random.default_rng(self.seed), near=basis, stray=ROUGH_RESIDUAL)
 
     def _can_decompose(self) -> bool:
         return DECOMPOSITION_MATRICES * 8 * self.size**2 < self.engine.resources.spare()
@@ -91,15 +126,16 @@ class HeldCovariance(Covariance):
 
     @cached_property
     def _sum_sq(self) -> float:
-        return float(np.einsum("ij,ij->", self.matrix, self.matrix))
+        return float(np.einsum("ij,ij->i", self.matrix, self.matrix, dtype=np.float64).sum())
 
     @cached_property
     def _decomposition(self) -> tuple[Floats, Floats]:
-        values, vectors = np.linalg.eigh(self.matrix)
+        with self.engine.blas_threads(self.size**3):
+            values, vectors = np.linalg.eigh(self.matrix.astype(np.float64, copy=False))
         self.engine.resources.enter(vectors, vectors.nbytes)
         return values[::-1], vectors[:, ::-1]
 
-    def _iterate(self, count: int) -> tuple[Floats, Floats]:
+    def _iterate(self, count: int, residual: float) -> tuple[Floats, Floats]:
         if capacity_for(count) > self.size / 2:
             self.engine.resources.require(DECOMPOSITION_MATRICES * 8 * self.size**2, f"finding {count:,} PCs")
             return self._decomposition
@@ -107,7 +143,8 @@ class HeldCovariance(Covariance):
         self.engine.resources.take(krylov, 16 * self.size * capacity_for(count), f"finding {count:,} PCs")
 
         def tolerance(ritz: Ritz) -> Floats:
-            return RESIDUAL * ritz.values[:count] + 1e-13 * ritz.values[0]
+            rounding = SINGLE_ROUNDING if self.matrix.dtype == np.float32 else 1e-13
+            return residual * ritz.values[:count] + rounding * ritz.values[0]
 
         ritz = krylov.converge(self.multiply, count, tolerance, steps_per_test=3)  # a test costs as much as a product
-        return ritz.values, krylov.vectors(ritz, count)
+        return ritz.values, krylov.vectors(ritz, count + BLOCK)

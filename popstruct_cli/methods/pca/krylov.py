@@ -1,21 +1,26 @@
 """The top eigenpairs of a symmetric matrix known only by its products: block Lanczos with thick restarts."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
 import numpy as np
 
 from popstruct_cli.core.arrays import Floats
 from popstruct_cli.core.errors import PopstructError
-from popstruct_cli.kernels.genotype.products import LANES
+from popstruct_cli.kernels.genotype.products import LANES, NARROW
 
 BLOCK = LANES
+"""The most columns in a product."""
 CLEAR_GAP = 0.01
 """Between eigenvalues, relatively, that parts structure from noise. Our choice."""
+STRAY = 0.01
+"""The random part of a warm start, from which anything that it lacks can grow."""
 MAX_PRODUCTS = 5000
-MIN_BULK_PRODUCTS = 15
-"""Before this, a weak PC may not yet have risen out of the noise, whatever the residuals. Our choice."""
+MIN_BULK_PRODUCTS = {NARROW: 18, LANES: 15}
+"""By block. Before this, a weak PC may not yet have risen out of the noise, whatever the residuals. Our choices."""
 STRUCTURE_RESIDUAL = 1e-4
 BULK_RESIDUAL = 0.025
 """Relative residuals at which to stop, above and inside the noise. Ours; the second is tested against plink2."""
@@ -29,7 +34,8 @@ class Ritz:
     coordinates: Floats
     residuals: Floats
     """‖Ku − λu‖ for each."""
-    products: int
+    searched: bool
+    """Whether there have been products enough for any weak PC to show."""
 
     def errors(self, count: int) -> Floats:
         """An estimate of how far each value lies below its eigenvalue: residual² / gap, and at most the residual."""
@@ -46,7 +52,7 @@ def streamed_tolerance(ritz: Ritz, count: int, effort: int) -> Floats:
     structure = np.arange(count) <= clear.max(initial=-1)
     bulk = max(BULK_RESIDUAL * min(1, (10 / count) ** 2) / 25**effort, STRUCTURE_RESIDUAL)
     # Products are in single precision, so no residual can be known to better than the last term.
-    structure |= ritz.products < MIN_BULK_PRODUCTS
+    structure |= not ritz.searched
     return np.where(structure, STRUCTURE_RESIDUAL, bulk) * values[:count] + 1e-7 * values[0]
 
 
@@ -60,25 +66,42 @@ class Krylov:
     """Keeps its basis, so that asking for more pairs or a smaller residual goes on from the work already done."""
 
     basis: Floats
-    """Orthonormal rows. The first `size` have been multiplied, and the next BLOCK come next."""
+    """Orthonormal rows. The first `size` have been multiplied, and the next `block` come next."""
     projected: Floats
-    """Shape (size + BLOCK, size): K in the basis."""
+    """Shape (size + block, size): K in the basis."""
     products: int = 0
+    threads: Callable[[float], AbstractContextManager[object]] = nullcontext
+    """For a long basis, `Engine.blas_threads`."""
 
     @classmethod
-    def start(cls, dimension: int, random: np.random.Generator) -> "Krylov":
-        return cls(np.linalg.qr(random.standard_normal((dimension, BLOCK)))[0].T.copy(), np.zeros((BLOCK, 0)))
+    def start(
+        cls,
+        dimension: int,
+        random: np.random.Generator,
+        block: int = BLOCK,
+        near: Floats | None = None,
+        stray: float = STRAY,
+    ) -> Self:
+        """From random columns, or `near` the first of these orthonormal ones."""
+        first = random.standard_normal((dimension, block))
+        if near is not None:
+            known = min(block, near.shape[1])
+            first[:, :known] = near[:, :known] + stray * first[:, :known] / np.sqrt(dimension)
+        return cls(np.linalg.qr(first)[0].T.copy(), np.zeros((block, 0)))
 
     @property
     def size(self) -> int:
         return self.projected.shape[1]
 
+    @property
+    def block(self) -> int:
+        return len(self.projected) - self.size
+
     def ritz(self) -> Ritz:
         values, coordinates = np.linalg.eigh(self.projected[: self.size], UPLO="U")
         values, coordinates = values[::-1], coordinates[:, ::-1]
-        return Ritz(
-            values, coordinates, np.linalg.norm(self.projected[self.size :] @ coordinates, axis=0), self.products
-        )
+        residuals = np.linalg.norm(self.projected[self.size :] @ coordinates, axis=0)
+        return Ritz(values, coordinates, residuals, self.products >= MIN_BULK_PRODUCTS[self.block])
 
     def vectors(self, ritz: Ritz, count: int) -> Floats:
         return self.basis[: self.size].T @ ritz.coordinates[:, :count]
@@ -105,13 +128,18 @@ class Krylov:
 
     def step(self, multiply: Callable[[Floats], Floats], capacity: int, keep: int) -> None:
         """One product. A basis that would pass `capacity` rows first shrinks to its best `keep` vectors."""
-        if self.size + 2 * BLOCK > capacity:
+        block = self.block
+        if self.size + 2 * block > capacity:
             self._restart(keep)
-        known = self.size + BLOCK
-        if len(self.basis) < known + BLOCK:
+        known = self.size + block
+        if len(self.basis) < known + block:
             self.basis.resize((capacity, self.basis.shape[1]), refcheck=False)  # in place, to need no second copy
-        basis = self.basis[:known]
-        image = np.array(multiply(basis[-BLOCK:].T), np.float64)
+        image = np.array(multiply(self.basis[known - block : known].T), np.float64)
+        with self.threads(4 * known * image.size):
+            self._extend(image, known)
+
+    def _extend(self, image: Floats, known: int) -> None:
+        basis, block = self.basis[:known], self.block
         overlap = basis @ image
         image -= basis.T @ overlap
         image, triangle = np.linalg.qr(image)
@@ -119,23 +147,23 @@ class Krylov:
         image -= basis.T @ (basis @ image)
         overlaps = image.T @ image
         if (
-            np.abs(overlaps - np.eye(BLOCK)).max() < 0.5 / BLOCK
+            np.abs(overlaps - np.eye(block)).max() < 0.5 / block
         ):  # as nearly always: then Cholesky is as good, and quicker
             correction = np.linalg.cholesky(overlaps, upper=True)
             image = image @ np.linalg.inv(correction)
         else:
             image, correction = np.linalg.qr(image)
-        self.basis[known : known + BLOCK] = image.T
-        self.projected = np.pad(self.projected, (0, BLOCK))
-        self.projected[:, -BLOCK:] = np.vstack([overlap, correction @ triangle])
+        self.basis[known : known + block] = image.T
+        self.projected = np.pad(self.projected, (0, block))
+        self.projected[:, -block:] = np.vstack([overlap, correction @ triangle])
         self.products += 1
 
     def _restart(self, keep: int) -> None:
-        ritz, size = self.ritz(), self.size
+        ritz, size, block = self.ritz(), self.size, self.block
         best = ritz.coordinates[:, :keep]
         for start in range(0, self.basis.shape[1], 4096):  # in place: the basis is most of the memory in use
             part = self.basis[:, start : start + 4096]
-            part[: keep + BLOCK] = np.vstack([best.T @ part[:size], part[size : size + BLOCK]])
+            part[: keep + block] = np.vstack([best.T @ part[:size], part[size : size + block]])
         self.projected = np.vstack([np.diag(ritz.values[:keep]), self.projected[size:] @ best])
 
 

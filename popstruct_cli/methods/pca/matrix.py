@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -17,13 +17,14 @@ from popstruct_cli.core.arrays import Array, Floats, Indices, Mask, Singles
 from popstruct_cli.core.calls import Block
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.engine.passes import Engine
-from popstruct_cli.kernels.genotype.products import padded_width, to_panels
+from popstruct_cli.kernels.genotype.products import LANES, padded_width, to_panels
 from popstruct_cli.methods.qc.counts import VariantCounts, count_heterozygous, count_missing, count_variants
 from popstruct_cli.methods.qc.drawn import draw_variants
 from popstruct_cli.methods.qc.inbred import inbred_samples
 from popstruct_cli.methods.qc.rounding import CertainPart
 
 KING_VARIANTS = 20_000
+GRAM_LABEL = "Building the covariance matrix"
 BLOCK_VARIANTS = 2048
 """Few enough for sums within a block to be in single precision."""
 
@@ -78,6 +79,8 @@ class GenotypeMatrix(ABC):
     mean: Floats
     divisor: Floats
     engine: Engine
+    columns_at_once: ClassVar[int] = LANES
+    """With which an iterative solver takes the least time."""
 
     @property
     @abstractmethod
@@ -160,13 +163,17 @@ class GenotypeMatrix(ABC):
 
     def gram(self, double: bool = False) -> Floats:
         """K itself: good to about 1e-7 of its largest eigenvalue, or to 1e-15 with the slower `double`."""
-        m, label = self.shape[0], "Building the covariance matrix"
+        m, label = self.shape[0], GRAM_LABEL
         if not double:
-            return _mirror_lower_triangle(self._mean(partial(_add_gram, self.operator), m, label))
+            return _mirror_lower_triangle(self._mean(partial(_add_gram, self.operator), max(m, LANES), label)[:, :m])
         add, spans = partial(_add_gram_double, self.operator), self.engine.spans(self.genotypes, 1024, 8 * m)
         gram = self.engine.accumulate(self.genotypes, partial(np.zeros, (m, m)), add, label, spans)
         gram /= self.shape[1]
         return gram
+
+    def rough_gram(self) -> Singles | None:
+        """K for divisors that are off by up to 0.1%, if that is much quicker to build."""
+        return None
 
     def _sum(self, add: partial[None], n_columns: int, label: str) -> Floats:
         start = partial(np.zeros, (self.shape[0], padded_width(n_columns)))

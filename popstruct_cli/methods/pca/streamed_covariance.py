@@ -11,7 +11,7 @@ from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.engine.passes import Engine
 from popstruct_cli.engine.resources import reuse_freed_blocks
 from popstruct_cli.methods.pca.covariance import Covariance, Eigenpairs, fix_signs
-from popstruct_cli.methods.pca.krylov import BLOCK, Krylov, Ritz, capacity_for, streamed_tolerance
+from popstruct_cli.methods.pca.krylov import BLOCK, MIN_BULK_PRODUCTS, Krylov, Ritz, capacity_for, streamed_tolerance
 from popstruct_cli.methods.pca.matrix import GenotypeMatrix
 
 MIN_SAMPLES = 256
@@ -19,6 +19,8 @@ MIN_SAMPLES = 256
 MAX_PAIRS = 200
 """That a test may ask for. Our choice, to bound the time."""
 MIN_SPARE_BLOCKS = 6
+WARM_PRODUCTS = 5
+"""The least for a search that goes on from another."""
 EXACT_RESIDUAL = 1e-5
 """Our choice: it bounds each eigenvalue's relative error, and single precision can reach it."""
 
@@ -39,6 +41,7 @@ class StreamedCovariance(Covariance):
         self.exact, self.scale = exact, scale
         self._krylov: Krylov | None = None
         self._found: tuple[Eigenpairs, int] | None = None
+        self._near: Floats | None = None
         self._rests: dict[tuple[bytes, int], tuple[float, float]] = {}
 
     @staticmethod
@@ -67,7 +70,26 @@ class StreamedCovariance(Covariance):
     def correlation(self) -> "StreamedCovariance":
         scaled = StreamedCovariance(self.data, self.seed, self.exact, self.diagonal**-0.5)
         scaled.rank = self.rank
+        if self._found:
+            scaled.start_near(self._found[0].vectors, self.diagonal)
         return scaled
+
+    @property
+    def block(self) -> int:
+        return self.data.columns_at_once
+
+    def start_near(self, vectors: Floats, variances: Floats) -> None:
+        # A sample makes an eigenvector of its own only once its variance is off by more than the bulk's spread.
+        if np.abs(variances / np.median(variances) - 1).max() < np.sqrt(self.size / self.n_variants) / 2:
+            self._near = vectors
+
+    def _start(self, count: int) -> Krylov:
+        random, near = np.random.default_rng(self.seed), self._near
+        if near is None or count > min(near.shape[1], BLOCK):
+            return Krylov.start(self.size, random, self.block)
+        krylov = Krylov.start(self.size, random, BLOCK, near)
+        krylov.products = MIN_BULK_PRODUCTS[BLOCK] - WARM_PRODUCTS
+        return krylov
 
     def release(self) -> None:
         self._krylov = None
@@ -77,10 +99,8 @@ class StreamedCovariance(Covariance):
             found = self._found[0]
             return Eigenpairs(found.values[:count], found.vectors[:, :count], found.errors[:count])
         self._found = None
-        krylov = self._krylov = (
-            self._krylov or self._resume() or Krylov.start(self.size, np.random.default_rng(self.seed))
-        )
-        capacity = self._capacity(krylov, count)
+        krylov = self._krylov = self._krylov or self._resume() or self._start(count)
+        krylov.threads, capacity = self.engine.blas_threads, self._capacity(krylov, count)
         tolerance = partial(streamed_tolerance, count=count, effort=effort)
         worst, shown = 0.0, 0
 
@@ -93,7 +113,7 @@ class StreamedCovariance(Covariance):
             advance(step := max(0, int(100 * (1 - np.log(excess) / worst)) - shown))
             shown += step
             if self.engine.checkpoints:
-                state = {"basis": krylov.basis[: krylov.size + BLOCK], "projected": krylov.projected}
+                state = {"basis": krylov.basis[: krylov.size + krylov.block], "projected": krylov.projected}
                 self.engine.checkpoints.offer(self._checkpoint_key, state | {"products": np.array(krylov.products)})
 
         with self.engine.journal.progress(f"Finding the top {count} PCs", 100) as advance:
@@ -168,8 +188,8 @@ class StreamedCovariance(Covariance):
             np.require(stored.pop("basis"), requirements=["C", "O"]), stored["projected"], int(stored["products"])
         )
         # Equal allele frequencies do not prove equal genotypes; one product does.
-        expected = krylov.basis.T @ krylov.projected[:, :BLOCK]
-        if np.linalg.norm(self.multiply(krylov.basis[:BLOCK].T) - expected) > 1e-5 * np.linalg.norm(expected):
+        expected = krylov.basis.T @ krylov.projected[:, : krylov.block]
+        if np.linalg.norm(self.multiply(krylov.basis[: krylov.block].T) - expected) > 1e-5 * np.linalg.norm(expected):
             return None
         self.engine.journal.note(f"Going on from a checkpoint after {krylov.products} passes")
         return krylov

@@ -8,7 +8,7 @@ from popstruct_cli.core.arrays import Floats, Indices, Mask, Strings
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.core.model import Axes, Members, Model, Sites
 from popstruct_cli.core.samples import Samples, strings
-from popstruct_cli.engine.passes import Engine, serial_blas
+from popstruct_cli.engine.passes import Engine
 from popstruct_cli.methods.pca.components import Pca
 from popstruct_cli.methods.pca.matrix import GenotypeMatrix
 from popstruct_cli.methods.pca.standardise import matrix_of
@@ -104,8 +104,7 @@ def project(
         errors[batch] = np.sqrt(np.maximum((covariance @ to_scores * to_scores).sum(axis=1), 0))
     scores, relatives = fits.coefficients @ to_scores - axes.offset, Relatives.none(n_samples)
     if correct:
-        with serial_blas():
-            relatives = _relatives(data, fits, sites, model, known)
+        relatives = _relatives(data, fits, sites, model, known)
         pull, divisor = _correction(relatives, model)
         scores, errors = (scores - pull) / divisor, errors / divisor
     calls = data.listed_by_sample if isinstance(data, ListedCalls) else fits.calls

@@ -16,7 +16,7 @@ import numpy as np
 from popstruct_cli.core.arrays import Bytes, Indices, Mask, Singles
 from popstruct_cli.core.calls import Block
 from popstruct_cli.core.model import MAX_LEVEL, MAX_STRIPES, SKETCH_BITS, Model, Sites, stripes_of
-from popstruct_cli.engine.passes import Engine, even_spans, serial_blas
+from popstruct_cli.engine.passes import Engine, even_spans
 from popstruct_cli.kernels.genotype.products import to_panels
 from popstruct_cli.methods.pca.matrix import GenotypeMatrix, Operator
 from popstruct_cli.methods.projection.least_squares import Fits, fit_samples
@@ -67,9 +67,8 @@ def with_sketch(model: Model, data: GenotypeMatrix) -> Model:
     data.engine.resources.enter(levels, levels.nbytes)
     sites = replace(model.sites, sketch=sketch, stripe=stripe)
     model = Model(sites, model.axes, replace(members, fingerprint=levels, strength=strength))
-    with serial_blas():
-        for batch, responses in responses_of(data, fit_samples(data, sites.loadings), sites, model):
-            levels[batch], strength[batch] = _rounded(responses)
+    for batch, responses in responses_of(data, fit_samples(data, sites.loadings), sites, model):
+        levels[batch], strength[batch] = _rounded(responses)
     return model
 
 
