@@ -18,10 +18,12 @@ from popstruct_cli.methods.kinship.screen import (
     PROPOSING_RISK,
     RISK,
     Candidates,
+    Screen,
     plan_screen,
     screen_pairs,
     tile_bytes,
 )
+from popstruct_cli.methods.kinship.sieve import Sieve, plan_sieve
 from popstruct_cli.methods.qc.counts import count_heterozygous, count_missing
 from popstruct_cli.methods.qc.inbred import inbred_samples
 from popstruct_cli.methods.qc.rounding import as_calls
@@ -80,8 +82,10 @@ def kinship_pairs(
     """The pairs whose kinship is at least `threshold`, or all, in batches: (1, 0), (2, 0), (2, 1) and so on."""
     quiet, n_samples = engine.quiet(), genotypes.n_samples
     engine.resources.require(kinship_bytes(genotypes, engine), "kinship")
-    risk = PROPOSING_RISK if proposing else RISK
-    plan = plan_screen(genotypes, threshold, quiet, seed, risk) if screen and threshold is not None else None
+    plan: Screen | Sieve | None = None
+    if screen and threshold is not None:
+        plan = plan_sieve(genotypes, threshold, quiet, seed) if proposing else None
+        plan = plan or plan_screen(genotypes, threshold, quiet, seed, PROPOSING_RISK if proposing else RISK)
     everybody, n_pairs = slice(0, n_samples), n_samples * (n_samples - 1) // 2
     close_from, n_close, n_doubtful = threshold if threshold and threshold > 0 else THIRD_DEGREE, 0, 0
     with engine.journal.progress("Comparing pairs", n_pairs) as advance:

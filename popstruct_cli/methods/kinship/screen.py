@@ -12,6 +12,7 @@ product is at most 1.
 
 import hashlib
 import math
+import pickle
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -23,7 +24,7 @@ from popstruct_cli.core.arrays import Floats, Indices, Singles
 from popstruct_cli.core.calls import Block, CallView, row_bytes
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.engine.passes import Engine, even_spans, read_block
-from popstruct_cli.kernels.genotype.by_sample import GROUP, GROUP_WORDS, empty_planes, fill_planes
+from popstruct_cli.kernels.genotype.by_sample import GROUP, empty_planes, fill_planes
 from popstruct_cli.kernels.genotype.pair_counts import (
     BOTH,
     FIRST_ONLY,
@@ -35,6 +36,7 @@ from popstruct_cli.kernels.genotype.pair_counts import (
     weigh_pairs,
 )
 from popstruct_cli.methods.kinship.pair_counts import pair_counts
+from popstruct_cli.methods.kinship.sieve import MAX_DRAWS, Sieve
 
 RISK = 1e-15
 """Of ruling out a given related pair. Our choice: negligible even over all of a biobank's relatives."""
@@ -57,7 +59,11 @@ class Screen:
     weights: Floats
     """log(1 + s·u) for opposite homozygotes, shared heterozygotes and lone heterozygotes."""
     draws: Indices
-    risk: float = RISK
+    risk: float
+    n_variants: int
+
+    def pairs_in(self, drawn: CallView, tile: Tile) -> Indices | None:
+        return screen_tile(drawn, self.weights, math.log(self.risk), self.n_variants, tile)
 
 
 @dataclass(frozen=True)
@@ -106,11 +112,11 @@ def plan_screen(genotypes: Genotypes, threshold: float, engine: Engine, seed: in
         return None
     best = int(costs.argmin())
     n_draws = min(n_variants, 3 * np.quantile(draws_needed[best], 0.9))
-    return Screen(factors[best], random.integers(n_variants, size=STEP * math.ceil(n_draws / STEP)), risk)
+    return Screen(factors[best], random.integers(n_variants, size=STEP * math.ceil(n_draws / STEP)), risk, n_variants)
 
 
 def screen_pairs(
-    genotypes: Genotypes, screen: Screen, engine: Engine, advance: Callable[[int], None]
+    genotypes: Genotypes, screen: Screen | Sieve, engine: Engine, advance: Callable[[int], None]
 ) -> Iterator[list[Candidates]]:
     """The candidates of each band of samples, as many bands at a time as memory holds.
 
@@ -120,7 +126,7 @@ def screen_pairs(
     drawn, draws = np.unique(screen.draws, return_inverse=True)
     # Read in the file's order, then arranged in the order of the draws.
     calls = (in_order := engine.hold(engine.hold(genotypes.take_variants(drawn)).take_variants(draws))).calls
-    task = partial(screen_tile, calls, screen.weights, math.log(screen.risk), genotypes.n_variants)
+    task = partial(screen.pairs_in, calls)
     bands, room = even_spans(n_samples, _tile_size(calls, engine)), engine.resources.free() / 16
     done = 0
 
@@ -132,9 +138,7 @@ def screen_pairs(
             return results_from(0)
         # All that a tile's result depends on.
         checksums = engine.stack(in_order, _checksums, "Checking genotypes").tobytes()
-        digest = hashlib.sha256(
-            repr((screen.weights.tolist(), screen.risk, genotypes.n_variants, bands[done:])).encode() + checksums
-        )
+        digest = hashlib.sha256(pickle.dumps((screen, bands[done:])) + checksums)
         return engine.checkpoints.resumed(f"kinship-{digest.hexdigest()[:12]}", results_from, room)
 
     while done < len(bands):
@@ -162,9 +166,9 @@ def _checksums(block: Block) -> Indices:
 
 
 def tile_bytes(size: int, calls: CallView, engine: Engine) -> int:
-    """The scores and what is made of them, the planes, and a group of variants as it is read."""
-    planes = 2 * size * 8 * GROUP_WORDS * STEP_GROUPS
-    return engine.resources.threads * (10 * size**2 + planes + 3 * GROUP * row_bytes(calls.source.n_samples))
+    """The scores and what is made of them, the calls as either method lays them out, and a group as it is read."""
+    laid_out = 2 * size * MAX_DRAWS
+    return engine.resources.threads * (10 * size**2 + laid_out + 3 * GROUP * row_bytes(calls.source.n_samples))
 
 
 def _tile_size(calls: CallView, engine: Engine) -> int:
