@@ -9,9 +9,12 @@ from popstruct_cli.core.arrays import Array, Floats, Indices, Mask, Singles
 from popstruct_cli.core.calls import Block
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.engine.passes import Engine
-from popstruct_cli.kernels.genotype.calls import unpack
+from popstruct_cli.kernels.genotype.fit_residuals import diversity_sums
+from popstruct_cli.kernels.genotype.products import padded_width
 from popstruct_cli.methods.pca.frequencies import Frequencies
+from popstruct_cli.methods.pca.hard_calls import CallBlock
 from popstruct_cli.methods.pca.leverage import Leverage
+from popstruct_cli.methods.pca.matrix import BLOCK_VARIANTS
 from popstruct_cli.methods.qc.counts import count_missing
 from popstruct_cli.methods.qc.drawn import draw_variants
 from popstruct_cli.methods.qc.inbred import MIN_EXPECTED
@@ -63,19 +66,19 @@ def tally_heterozygotes(
 ) -> list[Heterozygotes]:
     """The plain sums, and then those with each of the `weightings` of the variants."""
     weights = np.column_stack([np.ones(genotypes.n_variants), *weightings]).astype(np.float32)
-    start = partial(np.zeros, (weights.shape[1], 3, genotypes.n_samples))
-    spans = engine.spans(genotypes, block_variants(genotypes), 20 * genotypes.n_samples)
+    n_sums, m = weights.shape[1], genotypes.n_samples
+    start = partial(np.zeros, (3, m, padded_width(n_sums)))
     add = partial(_add_heterozygotes, frequencies, weights)
-    return [Heterozygotes(*sums) for sums in engine.accumulate(genotypes, start, add, "Counting heterozygotes", spans)]
+    spans = engine.spans(genotypes, BLOCK_VARIANTS)
+    sums = engine.accumulate(genotypes, start, add, "Counting heterozygotes", spans)
+    return [Heterozygotes(*sums[:, :, column]) for column in range(n_sums)]
 
 
 def _add_heterozygotes(frequencies: Frequencies, weights: Singles, block: Block, total: Floats) -> None:
-    copies, own, weights = unpack(block), frequencies.at(block.span), weights[block.span].T
-    called = (copies >= 0).astype(np.float32)
-    total[:, 0] += weights @ called
-    total[:, 1] += weights @ (copies == 1).astype(np.float32)
-    own *= 1 - own
-    total[:, 2] += 2 * weights @ (own * called)
+    weights, coefficients = weights[block.span], frequencies.coefficients[block.span]
+    CallBlock(block, (1, 1, 1)).add_times(weights, total[0])
+    CallBlock(block, (0, 1, 0)).add_times(weights, total[1])
+    total[2, :, : weights.shape[1]] += 2 * diversity_sums(block, coefficients, frequencies.design.T, weights).T
 
 
 def self_kinship(inbreeding: Floats) -> Floats:
