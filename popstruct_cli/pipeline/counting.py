@@ -48,7 +48,7 @@ def signflip_test(covariance: Covariance, alpha: float = DEFAULT_ALPHA) -> RealP
 
 def count_pcs(test: str, covariance: Covariance, alpha: float) -> RealPcs:
     if test == "map":
-        return map_test(covariance)
+        return map_test(covariance, thorough=False)
     if test == "signflip":
         return signflip_test(covariance, alpha)
     if test == "tw_shriner":

@@ -42,25 +42,30 @@ class CurveEstimator:
         self.correlation = correlation
         self.factors, self.weights = _steps(values, vectors)
         self.diagonal = 1 / self.weights[-1]
-        self.known = np.array([self._known_terms(step) for step in range(len(self.weights))])
+        self.known = self._known_terms()
 
     def curves(self, number: int) -> Floats:
         """Shape (probes, steps), from block `number` of the probes."""
-        m = self.correlation.size
-        signs, sums = sign_probes(m, self.correlation.seed, number), []
+        m, width = self.correlation.size, self.correlation.block
+        signs, sums = sign_probes(m, self.correlation.seed, number)[:, :width], list[Floats]()
         with self.correlation.engine.journal.progress("MAP curve", len(self.weights)) as advance:
-            for weight in self.weights:
-                probes = signs * np.sqrt(weight)[:, None]
-                sums.append(weight @ (self._residual_times(probes) - self.diagonal[:, None] * probes) ** 2)
-                advance(1)
+            for steps in even_spans(len(self.weights), BLOCK // width):
+                probes = np.hstack([signs * np.sqrt(weight)[:, None] for weight in self.weights[steps]])
+                squares = (self._residual_times(probes) - self.diagonal[:, None] * probes) ** 2
+                sums += map(np.matmul, self.weights[steps], np.hsplit(squares, steps.stop - steps.start))
+                advance(steps.stop - steps.start)
         return (np.transpose(sums) + self.known - m) / (m * (m - 1.0))
 
     def _residual_times(self, columns: Floats) -> Floats:
         return self.correlation.multiply(columns) - self.factors.T @ (self.factors @ columns)
 
-    def _known_terms(self, step: int) -> float:
-        weight, later = self.weights[step], self.factors[step + 1 :]
-        weighted = (later * weight).T
-        parts = (weighted[:, span] for span in even_spans(len(later), BLOCK))
-        cross = sum(np.vdot(part, self._residual_times(part)) for part in parts)
-        return float(((weight * self.diagonal) ** 2).sum() + 2 * cross + ((later @ weighted) ** 2).sum())
+    def _known_terms(self) -> Floats:
+        terms = ((self.weights * self.diagonal) ** 2).sum(axis=1)
+        for step, weight in enumerate(self.weights):
+            later = self.factors[step + 1 :]
+            terms[step] += ((later * weight @ later.T) ** 2).sum()
+        steps, pcs = np.triu_indices(len(terms), 1)
+        for span in even_spans(len(steps), BLOCK):
+            weighted = (self.factors[pcs[span]] * self.weights[steps[span]]).T
+            np.add.at(terms, steps[span], 2 * np.einsum("ij,ij->j", weighted, self._residual_times(weighted)))
+        return np.asarray(terms)

@@ -12,6 +12,7 @@ import numpy as np
 
 from popstruct_cli.core.arrays import Floats, Indices
 from popstruct_cli.core.choices import DEFAULT_PCS
+from popstruct_cli.kernels.genotype.products import NARROW
 from popstruct_cli.methods.counting.result import RealPcs
 from popstruct_cli.methods.counting.signflip_null import Replicates, block_edges
 from popstruct_cli.methods.counting.tracy_widom_law import log_upper_tail
@@ -26,8 +27,10 @@ from popstruct_cli.methods.factors.fit import Factors
 from popstruct_cli.methods.pca.components import Pca
 
 TW_MEAN, TW_SD = -1.2065336, 1.2679831
-FIRST_LOOK, MAX_STEPS = 10, 32
+GLANCE, FIRST_LOOK, MAX_STEPS = 4, 10, 32
 """Lanczos steps."""
+CLEAR, MANY_CALLS = 4, 10**8
+"""Where passes are costly, a glance at half the replicates settles an axis that is so many times above them all."""
 MAX_DRAWS = 4
 ROUNDING = 1e-5
 CUT_ALLOWANCE = 1
@@ -90,6 +93,12 @@ def _flip(replicates: Replicates, factors: Factors, axes: Floats, value: float, 
     ]
     # The spread of the edge falls as m^(−2/3), and the iteration's shortfall as 1 / steps².
     steps = int(np.clip(4 * np.cbrt(n_samples), FIRST_LOOK + 1, MAX_STEPS))
+    if value > CLEAR * (factors.edge - 1) and n_samples * factors.covariance.n_variants >= MANY_CALLS:
+        random = np.random.default_rng([factors.covariance.seed, n_axes, MAX_DRAWS])
+        (tops,) = replicates.top_eigenvalues(whitened, removed, random, [GLANCE], NARROW)
+        observed, null = min(tops[0], value), Null(corrected(tops[1:], replicates, n_axes), GLANCE)
+        if observed > CLEAR * null.tops.max() and null.is_far_below(observed, alpha):
+            return null.p_value(observed), null
     observed, flipped, looks = -np.inf, np.zeros(0), [FIRST_LOOK, steps]
     for draw in range(MAX_DRAWS):
         random = np.random.default_rng([factors.covariance.seed, n_axes, draw])

@@ -26,6 +26,8 @@ LARGEST_UNCUT, PIECE = 1 / 4, 1 / 8
 """Of the variants. With fewer blocks, a small group of samples keeps its signs in too many replicates."""
 MAX_HELD_SAMPLES = 1000
 LABEL = "Flipping signs"
+SIGNS = 1 - 2 * np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).astype(np.float32)
+"""For the bits of each byte."""
 
 
 def block_edges(contig: Array) -> Indices:
@@ -48,25 +50,27 @@ class Flips:
     """One draw of signs, for the whitened matrix less the `removed` directions."""
 
     bits: Bytes
-    """Shape (blocks, samples, LANES / 8)."""
+    """Shape (blocks, samples, columns / 8)."""
     sizes: Singles
-    """Shape (samples, LANES). Replicates get back the noise that went with the axes."""
+    """Shape (samples, columns). Replicates get back the noise that went with the axes."""
     scale: Singles
     noise: Singles
     removed: Singles
 
     @classmethod
-    def draw(cls, n_blocks: int, whitened: Whitened, removed: Floats, random: np.random.Generator) -> "Flips":
-        bits = random.integers(256, size=(n_blocks, len(removed), LANES // 8), dtype=np.uint8)
+    def draw(
+        cls, n_blocks: int, width: int, whitened: Whitened, removed: Floats, random: np.random.Generator
+    ) -> "Flips":
+        bits = random.integers(256, size=(n_blocks, len(removed), width // 8), dtype=np.uint8)
         bits[..., 0] &= 0x7F
-        sizes = np.repeat(freedom_after(removed)[:, None] ** -0.5, LANES, axis=1).astype(np.float32)
+        sizes = np.repeat(freedom_after(removed)[:, None] ** -0.5, width, axis=1).astype(np.float32)
         sizes[:, 0] = 1
         columns = whitened.scale[:, None], (whitened.noise / whitened.level)[:, None], removed
         return cls(bits, sizes, *(each.astype(np.float32) for each in columns))
 
     def signs(self, blocks: int | slice) -> Singles:
         bits = self.bits[blocks]
-        return self.sizes * (1 - 2 * np.unpackbits(bits).view(np.int8)).reshape(*bits.shape[:-1], LANES)
+        return self.sizes * SIGNS.take(bits, axis=0).reshape(*bits.shape[:-1], -1)
 
     def excess_times(self, signs: Singles, gram_times: Callable[[Array], Array], share: Array, columns: Array) -> Array:
         """S E S X for a part of the genome, or a stack of parts, given the product with its term of K."""
@@ -91,13 +95,13 @@ class Replicates:
         return 8 * LANES * n_samples * (6 + 4 * engine.resources.threads)
 
     def top_eigenvalues(
-        self, whitened: Whitened, removed: Floats, random: np.random.Generator, steps: list[int]
+        self, whitened: Whitened, removed: Floats, random: np.random.Generator, steps: list[int], width: int = LANES
     ) -> Generator[Array, None, None]:
-        """For the data and then LANES − 1 fresh replicates, after each of these numbers of Lanczos steps."""
-        multiply = self._product(Flips.draw(self.n_blocks, whitened, removed, random))
-        current = without(removed, random.standard_normal((self.data.shape[0], LANES)))
+        """For the data and then `width` − 1 fresh replicates, after each of these numbers of Lanczos steps."""
+        multiply = self._product(Flips.draw(self.n_blocks, width, whitened, removed, random))
+        current = without(removed, random.standard_normal((self.data.shape[0], width)))
         current /= np.linalg.norm(current, axis=0)
-        behind, tridiagonal = np.zeros_like(current), np.zeros((LANES, steps[-1] + 1, steps[-1]))
+        behind, tridiagonal = np.zeros_like(current), np.zeros((width, steps[-1] + 1, steps[-1]))
         with self.engine.journal.progress(f"{LABEL} for PC{removed.shape[1]}", steps[-1]) as advance:
             for step in range(steps[-1]):
                 image = multiply(current.astype(np.float32)) - behind
@@ -116,7 +120,7 @@ class Replicates:
             return lambda columns: terms(columns).sum(axis=0)
         m, engine = self.data.shape[0], self.engine
         engine.resources.require(self.bytes_needed(m, engine), f"the sign-flip test of {m:,} samples")
-        spans, start = self._within_blocks(self.data.spans()), partial(np.zeros, (m, LANES))
+        spans, start = self._within_blocks(self.data.spans()), partial(np.zeros, flips.sizes.shape)
         return lambda columns: engine.accumulate(
             self.data.genotypes,
             start,

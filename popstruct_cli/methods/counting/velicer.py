@@ -17,7 +17,7 @@ NOISE_EDGE_ALPHA = 1e-5
 """Our choice: strict, since it only has to keep the edge of the noise from being retained."""
 ALWAYS_PROVEN_SAMPLES = 1500
 """This and the next two bound the time. Our choices."""
-MAX_PROBE_BLOCKS = 16
+MAX_PROBES = 256
 MANY_PCS = 40
 LOWERS_CURVE, FAR_ABOVE_NOISE = 1.8, 1.5
 """Our margins: a tenth under the first-order factor of 2, and half above the Marchenko-Pastur edge."""
@@ -47,11 +47,12 @@ def welch_bound(n_samples: int, rank: Floats) -> Floats:
     return (n_samples / rank - 1) / (n_samples - 1)
 
 
-def map_test(covariance: Covariance) -> RealPcs:
+def map_test(covariance: Covariance, thorough: bool = True) -> RealPcs:
+    """Unless `thorough`, a large cohort's minimum is not proved to be global, which takes longer than finding it."""
     require_testable(covariance.rank)
     covariance.release()
     correlation = covariance.correlation()
-    return _exact_map(correlation) if isinstance(correlation, HeldCovariance) else _estimated_map(correlation)
+    return _exact_map(correlation, thorough) if isinstance(correlation, HeldCovariance) else _estimated_map(correlation)
 
 
 def _eligible(spectrum: Spectrum) -> Mask:
@@ -84,10 +85,10 @@ def _search_further(correlation: Covariance, steps: int, most: int) -> int:
     return min(2 * steps, most)
 
 
-def _exact_map(correlation: HeldCovariance) -> RealPcs:
+def _exact_map(correlation: HeldCovariance, thorough: bool) -> RealPcs:
     m, rank = correlation.size, correlation.rank
     bound = welch_bound(m, np.arange(rank, 0, -1.0))
-    affordable = rank - 1 if m <= ALWAYS_PROVEN_SAMPLES else min(rank - 1, m // 20)
+    affordable = rank - 1 if m <= ALWAYS_PROVEN_SAMPLES else min(rank - 1, m // 20) * thorough
     steps = min(DEFAULT_PCS, rank - 1)
     while True:
         curve, spectrum = exact_curve(correlation, correlation.top(steps)), correlation.spectrum(steps)
@@ -125,6 +126,6 @@ def _estimated_map(correlation: Covariance) -> RealPcs:
         count = _lowest(curve, eligible)
         change_se = (curves - curves[:, [count]]).std(axis=0, ddof=1) / root_probes
         settled = bool((curve - curve[count] >= STANDARD_ERRORS * change_se)[eligible[: len(curve)]].all())
-        if settled or len(drawn) == MAX_PROBE_BLOCKS:
+        if settled or len(curves) >= MAX_PROBES:
             curve_se = curves.std(axis=0, ddof=1) / root_probes
             return _result(curve, curve_se, change_se, count, proven=False, settled=settled and not promising[-1])

@@ -69,7 +69,7 @@ def test_replicates_equal_plain_flipped_matrices(engine, monkeypatch, most_held,
     covariance = covariance_on(copies, n_contigs, engine)
     replicates, factors = Replicates(covariance.data), fit_factors(Whitened.start(covariance))
     whitened, removed = factors.whitened, np.hstack([factors.whitened.mean, factors.axes[:, :1]])
-    bits = Flips.draw(replicates.n_blocks, whitened, removed, np.random.default_rng(5)).bits
+    bits = Flips.draw(replicates.n_blocks, 16, whitened, removed, np.random.default_rng(5)).bits
     [found] = replicates.top_eigenvalues(whitened, removed, np.random.default_rng(5), [45])
     expected = plain_top_eigenvalues(reference_z(copies), replicates.edges, whitened, removed, bits)
     assert found == pytest.approx(expected, 1e-4)
