@@ -4,12 +4,13 @@ from popstruct_cli.cli.job import Job
 from popstruct_cli.core.arrays import Mask
 from popstruct_cli.core.variants import Variants
 from popstruct_cli.core.wording import counted, examples
-from popstruct_cli.formats.lists.list_names import ListNames
+from popstruct_cli.formats.lists.list_names import NAMING_BYTES, ListNames
 from popstruct_cli.kernels.parse.text import count_byte
 
 
 def write_prune_lists(job: Job, variants: Variants, kept: Mask, among: Variants) -> None:
     """`among` is the input that `variants` were chosen from, in which the names must single them out."""
+    job.engine.resources.require(NAMING_BYTES * len(variants), f"listing {counted(len(variants), 'variant')}")
     names = ListNames.of(variants, among)
     if twins := names.on_both_sides(kept):
         job.engine.journal.warn(

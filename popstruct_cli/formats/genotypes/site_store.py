@@ -17,7 +17,7 @@ from popstruct_cli.engine.resources import Resources
 from popstruct_cli.formats.io.spool import Spool
 from popstruct_cli.kernels.parse.text import join_fields
 
-MEMORY_SHARE = 1 / 16
+MEMORY_SHARE = 1 / 32
 """Of the free memory, that the pages may take. They are read seldom, and quickly enough from a file."""
 
 

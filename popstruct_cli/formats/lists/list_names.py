@@ -16,6 +16,9 @@ from popstruct_cli.core.variants import AFTER_AUTOSOMES, TEXT_PART, Variants, co
 from popstruct_cli.kernels.parse.text import format_integers, join_fields
 from popstruct_cli.kernels.parse.text_keys import text_keys
 
+NAMING_BYTES = 34
+"""For each variant to be named: the keys of its ID and of another, and their sorted copies."""
+
 
 @dataclass(frozen=True)
 class ListNames:
@@ -65,4 +68,7 @@ class ListNames:
 
 
 def _keys_of(variants: Variants) -> Indices:
-    return np.concatenate([np.empty(0, np.int64), *(text_keys(part.id) for part in variants.parts())])
+    keys = np.empty(len(variants), np.int64)
+    for span in even_spans(len(keys), TEXT_PART):
+        keys[span] = text_keys(variants.take(span).id)
+    return keys

@@ -7,7 +7,7 @@ import numpy as np
 from popstruct_cli.core.arrays import Floats, Indices
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.journal import Journal
-from popstruct_cli.core.variants import Variants, contig_bounds
+from popstruct_cli.core.variants import Variants
 from popstruct_cli.core.wording import counted
 from popstruct_cli.kernels.parse.text import run_starts
 
@@ -19,7 +19,7 @@ MAX_BLOCKS = 1000
 
 def genome_blocks(variants: Variants, journal: Journal, centimorgans: float | None = None) -> Indices:
     """The bounds of the blocks. One starts at each contig, and at the first variant `centimorgans` past a start."""
-    contigs = contig_bounds(variants.contig)
+    contigs = variants.runs[1]
     length = max(1, round((centimorgans or DEFAULT_CENTIMORGANS) * BASES_PER_CENTIMORGAN))
     place = map_places(variants, contigs)
     starts = []
@@ -49,9 +49,9 @@ def _without_giants(bounds: Indices, journal: Journal) -> Indices:
 
 def map_places(variants: Variants, contigs: Indices) -> Indices:
     """Map positions in millionths of a centimorgan, never falling within a contig. Without a map, 1 Mb is 1 cM."""
-    genetic = _genetic_positions(variants)
-    if not genetic.any():
+    if not any(_genetic_positions(part).any() for part in variants.parts()):
         return variants.position
+    genetic = _genetic_positions(variants)
     # A .bim may hold Morgans, and a .snp usually does.
     if genetic.max() < min(10, 0.1 * variants.position.max() / BASES_PER_CENTIMORGAN):
         genetic *= 100

@@ -18,12 +18,13 @@ from popstruct_cli.core.calls import row_bytes
 from popstruct_cli.core.choices import DEFAULT_R2
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.genotypes import Genotypes
+from popstruct_cli.core.rows import PART
 from popstruct_cli.core.wording import counted
 from popstruct_cli.engine.passes import BLOCK_BYTES, Engine
 from popstruct_cli.methods.genome.chromosomes import has_role
 from popstruct_cli.methods.ld.rule import chance_deviance, correlations_with
 from popstruct_cli.methods.ld.window_sweep import LAYOUT_BYTES, SPARSE_GROWTH, WindowSweep
-from popstruct_cli.methods.ld.windows import CountWindow, LengthWindow, window_end, window_start
+from popstruct_cli.methods.ld.windows import CountWindow, LengthWindow, Reach, window_end, window_start
 from popstruct_cli.methods.qc.founders import ENOUGH_FOUNDERS, founders_for_frequencies
 from popstruct_cli.methods.qc.rounding import NEAREST_FOR_LD, nearest_calls
 
@@ -31,6 +32,8 @@ RUN_UP = 256
 """Variants of a run-up beyond its two windows. Our choice; it changes only the time."""
 TYPICAL_VARIANTS = 2**15
 """In a plan, so many stand for the others in how wide a window is."""
+LAYING_OUT_BYTES = 56
+"""For each variant of the contigs whose windows are being found."""
 MAX_TIED = 1000
 """More variants than this at one position have no real position. A round figure."""
 
@@ -91,27 +94,39 @@ def pruning_bytes(genotypes: Genotypes, settings: PruneSettings, engine: Engine)
 
 
 def _plan_sweep(genotypes: Genotypes, settings: PruneSettings, engine: Engine) -> WindowSweep:
-    engine.resources.require(LAYOUT_BYTES * genotypes.n_variants, f"pruning {genotypes.shape_text}")
-    variants, new_contig = (
-        replace(genotypes.variants),
-        has_role(genotypes, "unplaced"),
-    )  # a copy, whose columns go with it
-    new_contig[variants.runs[1][:-1]] = True
-    breaks = settings.window.breaks(variants.position, new_contig)
-    reach = settings.window.reach(variants.position, breaks)
-    alone, chance = breaks & np.append(breaks[1:], True), chance_deviance(reach) if settings.r2 is None else 0.0
+    variants, (reach, alone) = genotypes.variants, _layout(genotypes, settings.window, engine)
+    partners = np.arange(len(reach), dtype=reach.dtype)
+    partners -= reach
+    last, chance = int(partners.argmax()), chance_deviance(float(partners.mean())) if settings.r2 is None else 0.0
     no_axes = np.empty((len(reach), 0), np.float32)
-    sweep = WindowSweep(genotypes.calls, reach, alone, settings.r2 or DEFAULT_R2, settings.order, chance, no_axes)
+    rule = settings.r2 or DEFAULT_R2, settings.order, chance, no_axes
+    sweep = WindowSweep(genotypes.calls, reach, int(partners[last]) + 1, alone, *rule)
     if isinstance(settings.window, LengthWindow) and sweep.least_bytes > engine.resources.free():
-        last = int((np.arange(len(reach)) - reach).argmax())
-        position, tied = np.unique(variants.position[reach[last] : last + 1], return_counts=True)
+        window = variants.take(slice(reach[last], last + 1))
+        position, tied = np.unique(window.position, return_counts=True)
         if tied.max() > max(sweep.widest / 2, MAX_TIED):
             raise PopstructError(
-                f"{tied.max():,} variants on chromosome {variants.contig_names[variants.contig[last]]} are all at "
+                f"{tied.max():,} variants on chromosome {window.chromosome[0]} are all at "
                 f"position {position[tied.argmax()]}, so one window holds them all; give them their positions, or "
                 "count the window in variants, as in --window 200"
             )
     return sweep
+
+
+def _layout(genotypes: Genotypes, window: CountWindow | LengthWindow, engine: Engine) -> tuple[Reach, Mask]:
+    """`reach` and `alone` of a `WindowSweep`, made a few whole contigs at a time."""
+    count, contigs = genotypes.n_variants, genotypes.variants.runs[1]
+    cuts = np.union1d(contigs[contigs.searchsorted(np.arange(0, count, PART))], [count]).tolist()
+    engine.resources.require(
+        LAYOUT_BYTES * count + LAYING_OUT_BYTES * np.diff(cuts).max(), f"pruning {genotypes.shape_text}"
+    )
+    reach, alone = np.empty(count, np.int32), has_role(genotypes, "unplaced")
+    alone[contigs[:-1]] = True
+    for span in itertools.starmap(slice, itertools.pairwise(cuts)):
+        position = genotypes.variants.take(span).position
+        breaks = window.breaks(position, alone[span])
+        reach[span], alone[span] = span.start + window.reach(position, breaks), breaks & np.append(breaks[1:], True)
+    return reach, alone
 
 
 def _fit_memory(sweep: WindowSweep, engine: Engine) -> tuple[int, int]:
@@ -127,22 +142,28 @@ def _fit_memory(sweep: WindowSweep, engine: Engine) -> tuple[int, int]:
     return size, 2 * threads if 1 < threads <= affordable else min(threads, affordable)
 
 
-def _cuts(reach: Indices, n_stretches: int) -> list[int]:
+def _cuts(reach: Reach, n_stretches: int) -> list[int]:
     """The bounds of stretches of about equal length, at gaps that no window spans if any are near."""
-    gaps, length = np.flatnonzero(reach == np.arange(len(reach))), len(reach) / n_stretches
+    gaps, length = _gaps(reach, 0, len(reach)), len(reach) / n_stretches
     cuts = {0, len(reach)}
     for even in (int(number * length) for number in range(1, n_stretches)):
-        nearest = int(gaps[np.abs(gaps - even).argmin()])
+        around = gaps[max(gaps.searchsorted(even) - 1, 0) :][:2]
+        nearest = int(around[np.abs(around - even).argmin()])
         inside = abs(nearest - even) > length / 4 and even - _run_up_start(reach, even) < length / 2
         cuts.add(window_start(reach, even) if inside else nearest)
     return sorted(cuts)
 
 
-def _run_up_start(reach: Indices, start: int) -> int:
+def _gaps(reach: Reach, start: int, stop: int) -> Indices:
+    """The variants that share no window with the one before."""
+    return start + np.flatnonzero(reach[start:stop] == np.arange(start, stop, dtype=reach.dtype))
+
+
+def _run_up_start(reach: Reach, start: int) -> int:
     return start if reach[start] == start else window_start(reach, max(reach[reach[start]] - RUN_UP, 0))
 
 
-def _blocks(reach: Indices, start: int, stop: int, size: int) -> list[slice]:
+def _blocks(reach: Reach, start: int, stop: int, size: int) -> list[slice]:
     """Cut between windows, into blocks of at most `size` variants or one window."""
     bounds = [start]
     while (at := bounds[-1]) < stop:
@@ -153,7 +174,7 @@ def _blocks(reach: Indices, start: int, stop: int, size: int) -> list[slice]:
 class _Stretch:
     """Consecutive windows, and what they keep if the guess about the windows before them is right."""
 
-    def __init__(self, reach: Indices, start: int, stop: int, block_size: int) -> None:
+    def __init__(self, reach: Reach, start: int, stop: int, block_size: int) -> None:
         self.start, self.stop, self.block_size = start, stop, block_size
         run_up = _run_up_start(reach, start)
         self.blocks = deque(_blocks(reach, run_up, start, block_size) + _blocks(reach, start, stop, block_size))
@@ -171,8 +192,8 @@ class _Stretch:
         """Carry `kept`, which is right for all windows before this stretch, to its end."""
         trusted = sweep.reach[self.start]
         if not np.array_equal(self.guess, kept[trusted : self.start]):
-            gaps = np.flatnonzero(sweep.reach[self.start : self.stop] == np.arange(self.start, self.stop))
-            trusted = self.start + gaps[0] if len(gaps) else self.stop
+            gaps = _gaps(sweep.reach, self.start, self.stop)
+            trusted = gaps[0] if len(gaps) else self.stop
             for block in _blocks(sweep.reach, self.start, trusted, self.block_size):
                 sweep.advance(kept, 0, block)
         kept[trusted : self.stop] = self.kept[trusted - self.origin :]

@@ -4,7 +4,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from popstruct_cli.core.arrays import Floats, Indices, Singles
+from popstruct_cli.core.arrays import Floats, Singles
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.engine.passes import Engine
 from popstruct_cli.methods.pca.standardise import matrix_of
@@ -15,10 +15,9 @@ CHANCE_LOSS = 0.01
 """The share of unlinked variants that may seem linked to some other in their window."""
 
 
-def chance_deviance(reach: Indices) -> float:
+def chance_deviance(partners: float) -> float:
     """The χ² that a pair must reach, given how many partners a variant meets on average."""
-    partners = max(float((np.arange(len(reach)) - reach).mean()), 1)
-    return NormalDist().inv_cdf(CHANCE_LOSS / partners / 2) ** 2
+    return NormalDist().inv_cdf(CHANCE_LOSS / max(partners, 1) / 2) ** 2
 
 
 def correlations_with(genotypes: Genotypes, scores: Floats, engine: Engine) -> Singles:

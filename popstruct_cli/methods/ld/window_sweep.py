@@ -11,9 +11,10 @@ from popstruct_cli.engine.passes import BLOCK_BYTES, read_block
 from popstruct_cli.kernels.genotype import linkage
 from popstruct_cli.kernels.genotype.linkage_screen import prune_screened, screen_bytes
 from popstruct_cli.kernels.genotype.sparse_linkage_screen import prune_sparse
+from popstruct_cli.methods.ld.windows import Reach
 
-LAYOUT_BYTES = 44
-"""For each variant, to lay out the windows."""
+LAYOUT_BYTES = 16
+"""For each variant, its window and its fate."""
 SCREENED_PARTNERS = 56
 """Screening a variant costs about as much as this many exact tests."""
 SPARSE_MISSING = 0.045
@@ -25,8 +26,10 @@ SPARSE_GROWTH = 4
 @dataclass(frozen=True)
 class WindowSweep:
     calls: CallView
-    reach: Indices
+    reach: Reach
     """See `windows`."""
+    widest: int
+    """The most variants in a window."""
     alone: Mask
     """Variants without a neighbour, which stay even if they are constant."""
     r2: float
@@ -46,10 +49,6 @@ class WindowSweep:
         return max(64, BLOCK_BYTES // 2 // row_bytes(self.calls.source.n_samples))
 
     @property
-    def widest(self) -> int:
-        return int((np.arange(len(self.reach)) - self.reach).max()) + 1
-
-    @property
     def least_bytes(self) -> int:
         return self.work_bytes(1, self.widest) + LAYOUT_BYTES * len(self.reach)
 
@@ -61,7 +60,7 @@ class WindowSweep:
 
     def advance(self, kept: Mask, origin: int, new: slice) -> None:
         """Update `kept`, which starts at the variant `origin`, for the windows that bring in the variants `new`."""
-        behind = self.reach[new.start]
+        behind = int(self.reach[new.start])
         inherited = behind + np.flatnonzero(kept[behind - origin : new.start - origin])
         rows, first = np.concatenate([inherited, np.arange(new.start, new.stop)]), len(inherited)
         planes, tallies = self._read(rows, first)

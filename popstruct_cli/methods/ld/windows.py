@@ -7,9 +7,11 @@ values is the variants that one window brings in, and reach[v] == v where no win
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from popstruct_cli.core.arrays import Indices, Mask
 
+Reach = NDArray[np.int32]
 LONGEST_WINDOW = 2**36
 """Longer than any chromosome, and short enough to be summed over all variants."""
 
@@ -51,11 +53,11 @@ class LengthWindow:
         return np.searchsorted(axis, axis - bases)
 
 
-def window_start(reach: Indices, variant: int) -> int:
+def window_start(reach: Reach, variant: int) -> int:
     """The first of the variants that enter together with this one."""
     return int(np.searchsorted(reach, reach[variant]))
 
 
-def window_end(reach: Indices, variant: int) -> int:
+def window_end(reach: Reach, variant: int) -> int:
     """Just past the last of the variants that enter together with this one."""
     return int(np.searchsorted(reach, reach[variant], side="right"))

@@ -19,7 +19,7 @@ from popstruct_cli.methods.genome.chromosomes import for_analysis
 from popstruct_cli.methods.genome.genome_blocks import genome_blocks
 from popstruct_cli.methods.popgen.jackknife import Jackknifed, Statistic, jackknife
 from popstruct_cli.methods.popgen.populations import labels_of
-from popstruct_cli.methods.qc.counts import VariantCounts, count_heterozygous, count_missing, count_variants
+from popstruct_cli.methods.qc.counts import VariantCounts, count_heterozygous, count_missing, count_variants, in_parts
 from popstruct_cli.methods.qc.uncalled import refuse_uncalled
 
 TELLING_HETEROZYGOTES = 30
@@ -84,12 +84,12 @@ def pairwise_fst(
         raise PopstructError(f"F_ST needs two populations, and every sample is in {names[0]}; check --pops")
     genotypes = for_analysis(genotypes, engine)
     refuse_uncalled(genotypes, engine)
-    counts = count_variants(genotypes, engine)
-    polymorphic = (counts.copies > 0) & (counts.copies < 2 * counts.called)
+    polymorphic = np.empty(genotypes.n_variants, np.bool_)
+    for span in in_parts(genotypes, engine, "Counting alleles"):
+        counts = count_variants(genotypes.take_variants(span), engine)
+        polymorphic[span] = (counts.copies > 0) & (counts.copies < 2 * counts.called)
     genotypes = journal.keep_variants(genotypes, polymorphic, "only one allele among these samples")
-    haploid = (
-        np.full(len(population), ploidy == 1) if ploidy else _haploids(genotypes, counts.take(polymorphic), engine)
-    )
+    haploid = np.full(len(population), ploidy == 1) if ploidy else _haploids(genotypes, engine)
     statistic, pairs = fst_statistic(population, len(names), haploid, estimator), np.triu_indices(len(names), 1)
     bounds = genome_blocks(genotypes.variants, journal, block_cm)
     result = jackknife(statistic, genotypes, bounds, engine, f"Comparing {len(names):,} populations")
@@ -119,10 +119,11 @@ def fst_statistic(
     return Statistic(sums, _ratio, sums_bytes=16 * count**2, work_bytes=120 * count)
 
 
-def _haploids(genotypes: Genotypes, counts: VariantCounts, engine: Engine) -> Mask:
+def _haploids(genotypes: Genotypes, engine: Engine) -> Mask:
     """Samples whose two alleles are one, written twice. Counting both would raise F_ST by about 1 / (2 × samples)."""
     haploid = count_heterozygous(genotypes, engine) == 0
     if haploid.any():
+        counts = count_variants(genotypes, engine)
         frequency = counts.copies / (2 * counts.called)
         called = genotypes.n_variants - count_missing(genotypes, engine)
         haploid &= called * np.mean(2 * frequency * (1 - frequency)) > TELLING_HETEROZYGOTES

@@ -11,12 +11,14 @@ from popstruct_cli.core.arrays import Array, Indices, Mask
 from popstruct_cli.core.calls import MISSING, NO_COPIES, ONE_COPY, TWO_COPIES, Block, cells_of
 from popstruct_cli.core.estimates import CellBlock
 from popstruct_cli.core.genotypes import Genotypes
-from popstruct_cli.core.rows import even_spans
+from popstruct_cli.core.rows import PART, even_spans
 from popstruct_cli.engine.passes import Engine
 from popstruct_cli.kernels.genotype.calls import count_code_by_sample, count_codes
 from popstruct_cli.kernels.genotype.estimates import GUESSED, SQUARES, tally_estimates
 
 MOST_GUESSED = 0.05
+COUNTED_BYTES = 48
+"""For each variant: its counts, and a few columns that are made of them."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,9 @@ class EstimateCounts(VariantCounts):
 
 
 def count_variants(genotypes: Genotypes, engine: Engine) -> VariantCounts:
+    if genotypes.n_variants > PART:
+        needed = COUNTED_BYTES * genotypes.n_variants * (2 if genotypes.kind else 1)
+        engine.resources.require(needed, f"counting the alleles of {genotypes.shape_text}")
     if genotypes.kind:
         return EstimateCounts(engine.stack(genotypes, _tally_estimates, "Estimating allele frequencies"))
     return VariantCounts(engine.stack(genotypes, count_codes, "Counting alleles"))
