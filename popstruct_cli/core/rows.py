@@ -123,7 +123,7 @@ def rows_among(rows: Rows, others: Rows) -> Mask:
         if isinstance(others, RowSet):
             return rows.within(others)
         found = np.zeros(len(rows), np.bool_)
-        found[rows.searchsorted(others[rows_among(others, rows)])] = True
+        found[others if len(rows) == rows.size else rows.searchsorted(others[rows_among(others, rows)])] = True
         return found
     if isinstance(others, RowSet):
         return others.searchsorted(rows + 1) > others.searchsorted(rows)

@@ -9,9 +9,13 @@ import pytest
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.regions import Region, Regions
 from popstruct_cli.core.rows import PART
+from popstruct_cli.core.text import TextColumn
 from popstruct_cli.formats.genotypes.stream import stream_chunks
 from popstruct_cli.formats.lists.list_names import ListNames
+from popstruct_cli.methods.ld.pruning import PruneSettings, unlinked_variants
+from popstruct_cli.methods.ld.windows import LengthWindow
 from popstruct_cli.methods.pca.standardise import standardise
+from popstruct_cli.methods.projection.matching import match_variants
 from popstruct_cli.methods.qc.filters import FilterSettings, apply_filters
 from popstruct_cli.pipeline.pca import PcaSettings, fit_pca
 from tests import whole_genome
@@ -148,3 +152,23 @@ def test_over_a_million_dropped_for_one_reason_are_named_only_on_request(long_ge
     assert (removed["kind"].tolist(), removed["variant"].tolist()) == (["variants"], [1_050_000])
     popstruct("filter", "--bfile", long_genome, "--chr", 20, "--list-all", "--out", "o")
     assert Path("o.removed.tsv").read_bytes().count(b"\nvariant\t") == 1_050_000
+
+
+def test_a_few_of_many_variants_are_matched_by_position_or_by_id(genome):
+    genotypes, rows = read(bfile=genome[0]), np.arange(7, N_VARIANTS, 1000)
+    model = genotypes.variants.take(rows)
+    unnamed, moved = TextColumn.repeat(".", len(rows)), model.position + 10**9
+    for changed in model.changed(id=unnamed), model.changed(position=moved):
+        used = match_variants(changed, genotypes, False).used
+        assert (used.model.tolist(), used.target.tolist()) == (list(range(len(rows))), rows.tolist())
+    with pytest.raises(PopstructError, match="too little overlap: 0 of"):
+        match = match_variants(model.changed(id=unnamed, position=moved), genotypes, False)
+        match.record(genotypes, listening_engine().journal, False, False)
+
+
+def test_pruning_a_chromosome_gives_what_it_gives_among_all(genome):
+    engine, settings = listening_engine(), PruneSettings(LengthWindow(2000), 0.2, 2)
+    genotypes, last = read(engine, bfile=genome[0]), genome[1][:, 0] == "chr22"
+    kept = unlinked_variants(genotypes, settings, engine)
+    assert 0 < kept[last].sum() < 0.95 * last.sum()
+    assert np.array_equal(kept[last], unlinked_variants(genotypes.take_variants(last), settings, engine))

@@ -1,6 +1,6 @@
 """Finding a model's variants in new data, across ID schemes, allele orders, strands and genome builds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from popstruct_cli.core.arrays import Indices, Mask
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.core.journal import Journal
+from popstruct_cli.core.rows import Rows, RowSet, rows_among, take_rows
 from popstruct_cli.core.variants import Variants
 from popstruct_cli.core.wording import counted
 from popstruct_cli.methods.projection.variant_pairs import (
@@ -15,6 +16,7 @@ from popstruct_cli.methods.projection.variant_pairs import (
     VariantPairs,
     allele_codes,
     complement,
+    could_pair,
     pairs_by_position_and_id,
 )
 
@@ -26,19 +28,21 @@ MIN_CONCORDANCE = 0.7
 """Our choice: above the half of unrelated SNPs whose alleles fit by chance."""
 CONCORDANCE_TIE = 0.05
 """Positions and IDs whose concordances differ by less are equally good. Our choice."""
+SIFTED_FROM = 2
+"""An input with so many times the model's variants is first sifted, part by part, for those that could match."""
 MIN_AGREEMENT = 0.9
 """Of the variants that both find, for positions and IDs to be used together. Our choice."""
 
 
 def require_alleles(variants: Variants, what: str) -> None:
-    if (allele_codes(variants)[0] == UNKNOWN).all():
+    if all((allele_codes(part)[0] == UNKNOWN).all() for part in variants.parts()):
         raise PopstructError(
             f"{what} needs each variant's alleles, and the input names none (columns 5 and 6 of a .snp or .bim)"
         )
 
 
 def matching_bytes(n_model: int, n_pcs: int, n_target: int) -> int:
-    return 120 * n_target + (180 + 8 * n_pcs) * n_model
+    return 2 * n_target + 120 * min(n_target, SIFTED_FROM * n_model) + (180 + 8 * n_pcs) * n_model
 
 
 @dataclass(frozen=True)
@@ -72,15 +76,15 @@ class Match:
                 f"many sites are listed twice for {genotypes.samples.iid[0]}; if the files are of different people, "
                 "give them different names with `bcftools reheader -s`"
             )
-        rows = np.arange(size)
+        rows: Rows = RowSet.whole(size)
         for kept, reason in (
             (found.target, f"not in the {noun}"),
             (found.target[found.fits], f"other alleles than in the {noun}"),
             (self.pairs.target, "the site is repeated"),
             (used.target, "A/T or C/G, while other sites are on the opposite strand (--same-strand keeps them)"),
         ):
-            keep = _among(rows, kept, size)
-            genotypes, rows = journal.keep_variants(genotypes, keep, reason), rows[keep]
+            keep = rows_among(rows, kept)
+            genotypes, rows = journal.keep_variants(genotypes, keep, reason), take_rows(rows, keep)
         journal.note(
             f"Matched {len(rows):,} of the {noun}'s {counted(len(self.model), 'variant')} by {self.how}: "
             f"{used.swapped.sum():,} with swapped alleles, {used.flipped.sum():,} on the opposite strand"
@@ -95,10 +99,15 @@ class Match:
 def match_variants(model: Variants, genotypes: Genotypes, same_strand: bool) -> Match:
     target = genotypes.variants
     require_alleles(target, "matching with a reference")
+    rows: Rows = RowSet.whole(len(target))
+    if len(target) > SIFTED_FROM * len(model):
+        near = could_pair(model, target)
+        target, rows = target.take(near), take_rows(rows, near)
     found, pairs, how = _choose(*pairs_by_position_and_id(model, target), len(model), len(target))
     used = pairs.take(~_strand_unknown(model, pairs, same_strand)[pairs.model])
     in_place = np.count_nonzero(model.position[used.model] == target.position[used.target])
     same_positions = bool(in_place >= MIN_AGREEMENT * len(used.model))
+    found, pairs, used = (replace(each, target=rows[each.target]) for each in (found, pairs, used))
     return Match(model, found, pairs, used.take(np.argsort(used.target)), how, same_strand, same_positions)
 
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from popstruct_cli.core.arrays import Array, Indices, Mask
+from popstruct_cli.core.rows import PART
 from popstruct_cli.core.text import LENGTH_BITS, TextColumn
 from popstruct_cli.core.variants import Variants, contig_key
-from popstruct_cli.kernels.parse.text import find_fields, join_fields
+from popstruct_cli.kernels.parse.text import FieldTable, find_fields, join_fields
 
 UNKNOWN, A, C, G, T = range(5)
 """Allele codes. Any other allele's code is negative."""
@@ -80,6 +81,20 @@ def pairs_by_position_and_id(model: Variants, target: Variants) -> tuple[Variant
     if len(by_position.one_to_one().model) == len(model):
         return by_position, by_position.take(np.arange(0))  # IDs have nothing to add
     return by_position, _compare(*_join(_id_keys(model, model), _id_keys(target, model)), *alleles)
+
+
+def could_pair(model: Variants, target: Variants) -> Mask:
+    """Which of the target's variants have a position or an ID of the model."""
+    contigs, ids = dict[str, int](), FieldTable(model.id)
+    places, unnamed = np.sort(np.append(position_keys(model, contigs)[1], -1)), ids.find(TextColumn.of("."))[0]
+
+    def is_near(part: Variants) -> Mask:
+        found, (rows, keys) = ids.find(part.id), position_keys(part, contigs)
+        near: Mask = (found >= 0) & (found != unnamed)
+        near[rows] |= places.take(places.searchsorted(keys), mode="clip") == keys
+        return near
+
+    return target.where(is_near, PART)
 
 
 def position_keys(variants: Variants, contigs: dict[str, int]) -> tuple[Indices, Indices]:
