@@ -91,7 +91,7 @@ class Job:
 
             genotypes = as_calls(genotypes, self.engine, "a .bed", every_variant=True)
             self.write(".fam", plink.fam_chunks(genotypes.samples))
-            self.write(".bim", plink.bim_chunks(genotypes.variants))
+            self.write(".bim", plink.bim_chunks(genotypes.variants, self.engine))
             self.write(".bed", plink.bed_chunks(genotypes, self.engine))
 
 

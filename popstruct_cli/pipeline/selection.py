@@ -144,6 +144,7 @@ def select(
         pruning = candidates.variants, kept
         candidates = hushed.journal.keep_variants(candidates, kept, settings.pruning.reason)
     plan(candidates)
+    candidates = engine.hold(candidates)
     candidates = journal.set_aside(candidates, have_enough_calls(candidates, engine), FEW_CALLS)
 
     def fit(genotypes: Genotypes) -> Factors:

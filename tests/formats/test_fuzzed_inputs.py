@@ -67,7 +67,7 @@ def usable(genotypes):
     assert copies_of(nearest_calls(genotypes)).shape == (genotypes.n_variants, genotypes.n_samples)
     for chunks, count in (
         (plink.fam_chunks(genotypes.samples), genotypes.n_samples),
-        (plink.bim_chunks(genotypes.variants), genotypes.n_variants),
+        (plink.bim_chunks(genotypes.variants, listening_engine()), genotypes.n_variants),
     ):
         assert [len(line.split()) for line in b"".join(chunks).splitlines()] == [6] * count
 

@@ -94,7 +94,7 @@ def test_the_means_of_a_pca_are_those_of_the_variants_that_vary(genome):
 def test_two_variants_swapped_between_parts_are_put_back(genome):
     prefix, bim, copies = genome
     rows = np.arange(N_VARIANTS)
-    rows[[PART - 1, PART]] = PART, PART - 1
+    rows[[PART - 2, PART - 1]] = PART - 1, PART - 2
     write_with(prefix, bim, rows)
     genotypes = read(listening_engine(memory=TIGHT), bfile="y")
     assert genotypes.variants.id.tolist() == bim[:, 1].tolist()

@@ -12,7 +12,7 @@ from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.core.journal import keep_in_turn
 from popstruct_cli.core.labels import natural_key
-from popstruct_cli.core.rows import even_spans
+from popstruct_cli.core.rows import PART, even_spans
 from popstruct_cli.core.samples import Samples
 from popstruct_cli.core.variants import AFTER_AUTOSOMES, TEXT_PART, Variants, contig_key
 from popstruct_cli.core.wording import counted
@@ -65,6 +65,8 @@ def assemble(fileset: Fileset, engine: Engine) -> Genotypes:
         genotypes = journal.keep_variants(genotypes, biallelic, "multiallelic (`bcftools norm -m-` splits such sites)")
     if (several := fileset.multiallelic) is not None:
         genotypes = journal.keep_variants(genotypes, ~several, "more than two alleles (only 0 and . mean missing)")
+    if _is_in_order(genotypes.variants):
+        return genotypes
     placed = genotypes.variants.where(lambda part: part.position >= 0)
     genotypes = journal.keep_variants(genotypes, placed, "a negative position, which marks a variant to skip")
     return genotypes if _is_in_order(genotypes.variants) else _sorted(genotypes, fileset.name, engine)
@@ -125,11 +127,12 @@ def _require_same_samples(first: Fileset, other: Fileset) -> None:
 
 
 def _is_in_order(variants: Variants) -> bool:
-    """Whether each contig is one sorted run."""
+    """Whether each contig is one run of positions that rise from 0 or more."""
     contigs, bounds = variants.runs
-    for span in even_spans(len(variants)):
-        falls = np.flatnonzero(np.diff(variants.take(slice(span.start, span.stop + 1)).position) < 0)
-        if not np.isin(span.start + 1 + falls, bounds).all():
+    for span in even_spans(len(variants), PART - 1):
+        position = variants.take(slice(span.start, span.stop + 1)).position
+        falls = span.start + 1 + np.flatnonzero(position[1:] < position[:-1])
+        if position.min() < 0 or not np.isin(falls, bounds).all():
             return False
     return bool((np.diff(contigs) >= 0).all())
 

@@ -10,7 +10,7 @@ from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.core.samples import Samples
 from popstruct_cli.core.text import TextColumn, encode
-from popstruct_cli.core.variants import Variants
+from popstruct_cli.core.variants import TEXT_PART, Variants
 from popstruct_cli.engine.passes import Engine, even_spans, packed_calls
 from popstruct_cli.formats.genotypes.assembly import Fileset
 from popstruct_cli.formats.genotypes.fields import (
@@ -130,11 +130,15 @@ def fam_chunks(samples: Samples) -> Iterator[bytes]:
         yield encode("".join("\t".join(row) + "\n" for row in rows))
 
 
-def bim_chunks(variants: Variants) -> Iterator[bytes]:
+def bim_chunks(variants: Variants, engine: Engine) -> Iterator[bytes]:
     contig_names = TextColumn.of(variants.contig_names)
-    for part in variants.parts():
+
+    def lines(span: slice) -> bytes:
+        part = variants.take(span)
         chromosome, position = contig_names.take(part.contig.astype(np.int64)), format_integers(part.position)
-        yield join_fields([chromosome, part.id, part.centimorgans, position, part.allele1, part.allele2]).buffer
+        return join_fields([chromosome, part.id, part.centimorgans, position, part.allele1, part.allele2]).buffer
+
+    return engine.map(lines, even_spans(len(variants), TEXT_PART), "Writing variants")
 
 
 def bed_chunks(genotypes: Genotypes, engine: Engine) -> Iterator[bytes | memoryview]:

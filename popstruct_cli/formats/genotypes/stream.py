@@ -77,7 +77,7 @@ def stream_chunks(genotypes: Genotypes, engine: Engine) -> Iterator[bytes | memo
     by_fid = samples.population is not None and (samples.population == samples.fid).all()
     yield from text_member(".fam", plink.fam_chunks(samples))
     comment = (f" autosomes={count}" if count else "") + (" labels=FID" if by_fid else "")
-    yield from text_member(".bim", plink.bim_chunks(genotypes.variants), comment)
+    yield from text_member(".bim", plink.bim_chunks(genotypes.variants, engine), comment)
     if genotypes.kind:
         rows_of_cells = (each.reshape(-1).data for each in engine.blocks(genotypes, packed_calls, "Writing genotypes"))
         yield from member(f".popstruct-{genotypes.kind}", genotypes.packed_bytes, rows_of_cells)

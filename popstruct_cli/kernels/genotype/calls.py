@@ -9,6 +9,11 @@ from popstruct_cli.kernels.jit import simd
 from popstruct_cli.kernels.jit.loader import helper, kernel
 
 LOW_BITS = 0x5555555555555555
+EACH_BYTE = 0x0101010101010101
+LANES = 4
+VECTOR_BYTES = 8 * LANES
+ROWS_PER_TALLY = 32
+"""Few enough for the processor to fetch ahead in each."""
 CALLS_PER_RUN = 28
 """The most calls that one 64-bit load holds wherever in a byte they start."""
 
@@ -94,19 +99,41 @@ def count_codes(block: Block) -> NDArray[np.int32]:
     return counts
 
 
+@helper
+def load_words(row: Bytes, index: int) -> simd.Vector:
+    return simd.reinterpret(simd.load(row, index, VECTOR_BYTES), np.int64)
+
+
+@helper
+def interleave(first: simd.Vector, second: simd.Vector) -> simd.Vector:
+    """The low bit of each call of both."""
+    return first & LOW_BITS | (second & LOW_BITS) << 1
+
+
 @kernel
 def _count_codes(packed: Bytes, n_samples: int, counts: NDArray[np.int32]) -> None:
-    whole = packed.shape[1] // 8
+    whole = packed.shape[1] - packed.shape[1] % (2 * VECTOR_BYTES)
     for variant in range(len(packed)):
         row = packed[variant]
-        last = row_word(row, 8 * whole)
+        lows = highs = boths = simd.splat(0, np.int64, LANES)
+        for at in range(0, whole, 2 * VECTOR_BYTES):
+            first, second = load_words(row, at), load_words(row, at + VECTOR_BYTES)
+            odd, even = interleave(first, second), interleave(first >> 1, second >> 1)
+            lows, highs, boths = (
+                lows + simd.popcount(odd),
+                highs + simd.popcount(even),
+                boths + simd.popcount(odd & even),
+            )
+        last = row_word(row, len(row) // 8 * 8)
         low, bits = simd.popcount(last & LOW_BITS), simd.popcount(last)
         both = simd.popcount(last & last >> 1 & LOW_BITS)
-        for index in range(whole):
+        for index in range(whole // 8, len(row) // 8):
             word = load_word(row, 8 * index)
             bits += simd.popcount(word)
             low += simd.popcount(word & LOW_BITS)
             both += simd.popcount(word & word >> 1 & LOW_BITS)
+        if whole:
+            low, bits, both = low + simd.total(lows), bits + simd.total(lows + highs), both + simd.total(boths)
         counts[variant, NO_COPIES] = both
         counts[variant, MISSING] = low - both
         counts[variant, ONE_COPY] = bits - low - both
@@ -115,35 +142,39 @@ def _count_codes(packed: Bytes, n_samples: int, counts: NDArray[np.int32]) -> No
 
 def count_code_by_sample(block: Block, code: int) -> Indices:
     """How many of the block's variants have `code` in each sample."""
-    words = -(-block.packed.shape[1] // 8)
-    counts = np.zeros(32 * words, np.int64)
-    _count_code_by_sample(block.packed, code, np.zeros((4, words), np.int64), counts)
-    return counts[: block.n_samples]
+    width = block.packed.shape[1]
+    counts = np.zeros((4, width + -width % VECTOR_BYTES), np.int32)
+    # Vectors run on into the next row, whose counts are thrown away, so the last rows are given room to.
+    safe = max(len(block) - -(-VECTOR_BYTES // width), 0)
+    last = np.append(block.packed[safe:], np.zeros(VECTOR_BYTES, np.uint8))
+    for packed, count in (block.packed.reshape(-1), safe), (last, len(block) - safe):
+        _count_code_by_sample(packed, count, width, code, counts)
+    return counts.T.reshape(-1)[: block.n_samples].astype(np.int64)
 
 
 @kernel
-def _count_code_by_sample(packed: Bytes, code: int, tallies: Indices, counts: Indices) -> None:
-    # Each byte of a tally counts one sample, so the tallies are emptied every 255 variants.
-    pattern, whole = (3 - code) * LOW_BITS, packed.shape[1] // 8
-    for first in range(0, len(packed), 255):
-        for variant in range(first, min(first + 255, len(packed))):
-            row = packed[variant]
-            for index in range(whole):
-                _tally(tallies, index, load_word(row, 8 * index) ^ pattern)
-            if whole < tallies.shape[1]:
-                _tally(tallies, whole, row_word(row, 8 * whole) ^ pattern)
-        for index in range(tallies.shape[1]):
-            for slot in range(4):
-                for byte in range(8):
-                    counts[32 * index + 4 * byte + slot] += tallies[slot, index] >> 8 * byte & 255
-                tallies[slot, index] = 0
+def _count_code_by_sample(packed: Bytes, n_rows: int, width: int, code: int, counts: NDArray[np.int32]) -> None:
+    pattern, zero = (3 - code) * LOW_BITS, simd.splat(0, np.int64, LANES)
+    for start in range(0, n_rows, ROWS_PER_TALLY):
+        stop = min(start + ROWS_PER_TALLY, n_rows)
+        for column in range(0, width, VECTOR_BYTES):
+            first = second = third = fourth = zero  # each byte counts one sample
+            for row in range(start, stop):
+                words = load_words(packed, row * width + column) ^ pattern
+                matches = words & words >> 1
+                first, second = first + (matches & EACH_BYTE), second + (matches >> 2 & EACH_BYTE)
+                third, fourth = third + (matches >> 4 & EACH_BYTE), fourth + (matches >> 6 & EACH_BYTE)
+            _add_bytes(counts, column, first)
+            _add_bytes(counts, column + counts.shape[1], second)
+            _add_bytes(counts, column + 2 * counts.shape[1], third)
+            _add_bytes(counts, column + 3 * counts.shape[1], fourth)
 
 
 @helper
-def _tally(tallies: Indices, index: int, word: int) -> None:
-    matches = word & word >> 1
-    for slot in range(4):
-        tallies[slot, index] += matches >> 2 * slot & 0x0101010101010101
+def _add_bytes(counts: NDArray[np.int32], at: int, tally: simd.Vector) -> None:
+    simd.store(
+        counts, at, simd.load(counts, at, VECTOR_BYTES) + simd.convert(simd.reinterpret(tally, np.uint8), np.int32)
+    )
 
 
 def select_samples(packed: Bytes, columns: Indices) -> Bytes:

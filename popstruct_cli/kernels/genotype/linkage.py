@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from popstruct_cli.core.arrays import Bytes, Indices, Mask, Singles
-from popstruct_cli.kernels.genotype.calls import LOW_BITS, row_word
+from popstruct_cli.kernels.genotype.calls import LANES, VECTOR_BYTES, interleave, load_words, row_word
 from popstruct_cli.kernels.jit import simd
 from popstruct_cli.kernels.jit.loader import helper, kernel
 
@@ -14,8 +14,6 @@ CARRIER, HOMOZYGOUS, UNCALLED = range(3)
 
 Its tallies are the numbers of bits in them."""
 
-LANES = 4
-LANE_BYTES = 8 * LANES
 WORDS_PER_BYTE = 31 * LANES
 """How far bits can be counted byte by byte, at up to eight a time."""
 TOLERANCE = 1 + 2.0**-44
@@ -78,16 +76,6 @@ def split_planes(packed: Bytes, n_samples: int, planes: Indices, tallies: Indice
     )
 
 
-@helper
-def _interleave(first: simd.Vector, second: simd.Vector) -> simd.Vector:
-    return first & LOW_BITS | (second & LOW_BITS) << 1
-
-
-@helper
-def _words(row: Bytes, at: int) -> simd.Vector:
-    return simd.reinterpret(simd.load(row, at, LANE_BYTES), np.int64)
-
-
 @kernel
 def _split_planes(packed: Bytes, n_samples: int, real: Bytes, last: Indices, planes: Indices, tallies: Indices) -> None:
     words = planes.shape[2]
@@ -98,10 +86,10 @@ def _split_planes(packed: Bytes, n_samples: int, real: Bytes, last: Indices, pla
         lows = highs = boths = simd.splat(0, np.int64, LANES)
         for word in range(0, words, LANES):
             if word < words - LANES:
-                first, second = _words(row, 16 * word), _words(row, 16 * word + LANE_BYTES)
+                first, second = load_words(row, 16 * word), load_words(row, 16 * word + VECTOR_BYTES)
             else:
                 first, second = simd.load(last, 0, LANES), simd.load(last, LANES, LANES)
-            low, high = _interleave(first, second), _interleave(first >> 1, second >> 1)
+            low, high = interleave(first, second), interleave(first >> 1, second >> 1)
             simd.store(planes, base + word, low)
             simd.store(planes, base + words + word, high)
             lows, highs, boths = (
@@ -116,7 +104,7 @@ def _split_planes(packed: Bytes, n_samples: int, real: Bytes, last: Indices, pla
             low, high = simd.load(planes, base + word, LANES), simd.load(planes, base + words + word, LANES)
             two = ~(low ^ high) & (low ^ flip)
             if word == words - LANES:  # padding reads as a homozygote
-                two &= _interleave(_words(real, 16 * word), _words(real, 16 * word + LANE_BYTES))
+                two &= interleave(load_words(real, 16 * word), load_words(real, 16 * word + VECTOR_BYTES))
             simd.store(planes, base + word, two | high & ~low)
             simd.store(planes, base + words + word, two)
             simd.store(planes, base + 2 * words + word, low & ~high)

@@ -6,13 +6,12 @@ import numpy as np
 
 from popstruct_cli.core.arrays import Bytes, Indices, Mask
 from popstruct_cli.core.text import LENGTH_BITS, MAX_FIELD_BYTES, TextColumn
-from popstruct_cli.kernels.genotype.calls import load_word, row_word, store_word
+from popstruct_cli.kernels.genotype.calls import EACH_BYTE, load_word, row_word, store_word
 from popstruct_cli.kernels.jit import simd
 from popstruct_cli.kernels.jit.loader import helper, kernel
 
 TAB, LINE_FEED, RETURN, SPACE, MINUS, ZERO = b"\t\n\r -0"
 NOT_AN_INTEGER = np.iinfo(np.int64).min
-EACH_BYTE = 0x0101010101010101
 
 
 def _view(buffer: bytes) -> Bytes:
