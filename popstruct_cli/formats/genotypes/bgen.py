@@ -3,8 +3,9 @@
 import os
 import struct
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -33,7 +34,7 @@ PLAIN, ZLIB, ZSTD = range(3)
 MOST_SAMPLE_BYTES = 1 + 63 * 4
 """The ploidy, and as many values of 32 bits as it can ask for."""
 USUAL_SITE_BYTES = 2**10
-"""Read at first for a site that follows a long block."""
+"""Few sites are longer. So much is read at first after a long block."""
 UNDERSCORES = bytes(byte if byte > 32 else ord("_") for byte in range(256))
 
 
@@ -114,6 +115,17 @@ class _Reader:
         return sites.variants(), np.frombuffer(bounds, np.int64).reshape(-1, 2)
 
 
+def _stored_blocks(descriptor: int, bounds: Indices) -> Iterator[bytes]:
+    """Neighbours are read together."""
+    gaps = bounds[1:, 0] - bounds[:-1, 1]
+    cuts, listed = (np.flatnonzero((gaps < 0) | (gaps > USUAL_SITE_BYTES)) + 1).tolist(), bounds.tolist()
+    for first, last in pairwise([0, *cuts, len(listed)]):
+        offset = listed[first][0]
+        raw = os.pread(descriptor, listed[last - 1][1] - offset, offset)
+        for start, end in listed[first:last]:
+            yield raw[start - offset : end - offset]
+
+
 @dataclass(frozen=True, eq=False)
 class BgenDosages:
     store: FileBytes
@@ -129,7 +141,7 @@ class BgenDosages:
         cells, inflate = np.empty((len(rows), self.n_samples), np.uint16), self._inflater()
         with self.store.opened() as descriptor:
             for span in even_spans(len(rows), 1 + CHUNK_BYTES // (4 * self.n_samples)):
-                stored = (os.pread(descriptor, end - start, start) for start, end in self.bounds[rows[span]].tolist())
+                stored = _stored_blocks(descriptor, self.bounds[rows[span]])
                 if (bad := decode_blocks(list(map(inflate, stored)), self.layout, cells[span])) >= 0:
                     raise PopstructError(f"{self.store.name}, variant {rows[span][bad] + 1:,}: its data are damaged")
         return cells.view(np.uint8)

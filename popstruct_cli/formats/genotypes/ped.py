@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from popstruct_cli.core.calls import row_bytes
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.samples import Samples
@@ -81,7 +83,8 @@ def read_samples(stream: ByteStream) -> Samples:
 
 
 def _count_fields(line: bytes, start: int) -> int:
-    return sum(1 for _ in FIELD.finditer(line, start))
+    filled = np.frombuffer(line, np.uint8)[start:] > ped_alleles.SPACE
+    return int(np.count_nonzero(np.diff(filled, prepend=False) & filled))
 
 
 def _layout(line: bytes, start: int, n_variants: int) -> tuple[bool, bool]:

@@ -40,7 +40,6 @@ from popstruct_cli.kernels.parse.vcf_records import Records, parse_bcf, parse_vc
 
 BCF_MAGIC = b"BCF\x02"
 FIXED_COLUMNS = 9
-LENGTHS = struct.Struct("<II")
 SITE = struct.Struct("<8xii")
 DEFINITION = re.compile(rb"^##(contig|INFO|FILTER|FORMAT)=(<.*)", re.MULTILINE)
 ATTRIBUTE = re.compile(rb'[<,] *+([^,=<>]++)=("(?:[^"\\]|\\.)*+"|[^,>]*+)')
@@ -234,12 +233,9 @@ def _dictionaries(header: bytes) -> tuple[dict[int, str], dict[str, int]]:
 def _whole_records(stream: ByteStream, most: int) -> Iterator[bytes]:
     wanted, count = CHUNK_BYTES, 0
     while raw := stream.read(wanted):
-        end, last = 0, count + most
-        while end + LENGTHS.size <= len(raw) and count < last:
-            if end + (size := LENGTHS.size + sum(LENGTHS.unpack_from(raw, end))) > len(raw):
-                break
-            end, count = end + size, count + 1
-        if end < len(raw) < wanted and count < last:
+        found, end, size = vcf_records.whole_records(raw, most)
+        count += found
+        if end < len(raw) < wanted and found < most:
             raise PopstructError(f"{stream.name} is cut short in record {count + 1}")
         stream.put_back(raw[end:])
         stream.require_room(wanted := max(CHUNK_BYTES, size), "a record")

@@ -30,7 +30,7 @@ class PedAlleles:
         With `joined`, every character is an allele.
         """
         if (needed := self._tallies[USED] + len(line)) > len(self._names):
-            self._names = np.resize(self._names, needed + self._tallies[USED])
+            self._names = np.pad(self._names, (0, needed + self._tallies[USED] - len(self._names)))
         copies, text = np.empty(len(self._table), np.int8), np.frombuffer(line, np.uint8)
         return copies if _parse(text, start, joined, self._table, self._names, self._tallies, copies) else None
 

@@ -341,13 +341,36 @@ def _binary_record(
     return _fail(report, NO_GT, 0, start)
 
 
+@helper
+def _record_end(raw: Bytes, at: int) -> int:
+    return at + 8 + (integer_at(raw, at, 4) & 0xFFFFFFFF) + (integer_at(raw, at + 4, 4) & 0xFFFFFFFF)
+
+
+def whole_records(raw: bytes, most: int) -> tuple[int, int, int]:
+    """How many BCF records lie whole in `raw`, up to `most`; where they end; and the size of the last one looked at."""
+    found = np.zeros(3, np.int64)
+    _whole_records(np.frombuffer(raw, np.uint8), most, found)
+    return tuple(found.tolist())
+
+
+@kernel
+def _whole_records(raw: Bytes, most: int, found: Indices) -> None:
+    count = end = size = 0
+    while end + 8 <= len(raw) and count < most:
+        size = _record_end(raw, end) - end
+        if end + size > len(raw):
+            break
+        count, end = count + 1, end + size
+    found[0], found[1], found[2] = count, end, size
+
+
 @kernel
 def _parse_bcf(
     raw: Bytes, gt_key: int, spans: Indices, copies: NDArray[np.int8], unusable: Indices, report: Indices
 ) -> int:
     row, at = 0, 0
     while at < len(raw):
-        end = at + 8 + (integer_at(raw, at, 4) & 0xFFFFFFFF) + (integer_at(raw, at + 4, 4) & 0xFFFFFFFF)
+        end = _record_end(raw, at)
         halves, haploids = report[HALF_CALLS], report[HAPLOID_CALLS]
         if _binary_record(raw, at, end, gt_key, row, spans, copies, report):
             if report[FAULT] != NO_GT and report[FAULT] != POLYPLOID:
