@@ -1,6 +1,9 @@
 """Sparing a command the import of what it never uses."""
 
-import importlib.util
+import importlib
+from functools import partial
+from types import ModuleType
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +13,10 @@ NUMPY_TOOLS = "f2py", "testing"
 def defer_numpy_tools() -> None:
     """SciPy imports everything from NumPy, and these two would take a third of the time of `scipy.special`."""
     for name in NUMPY_TOOLS:
-        if name not in vars(np) and (spec := importlib.util.find_spec(f"numpy.{name}")) and spec.loader:
-            spec.loader = importlib.util.LazyLoader(spec.loader)
-            spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
-            setattr(np, name, module)
+        stand_in = ModuleType(f"numpy.{name}")
+        vars(stand_in)["__getattr__"] = partial(_imported, stand_in.__name__)
+        vars(np).setdefault(name, stand_in)
+
+
+def _imported(module: str, attribute: str) -> Any:
+    return getattr(importlib.import_module(module), attribute)
