@@ -22,7 +22,7 @@ def covariance_to_test(
     test: str, genotypes: Genotypes, engine: Engine, scale: Scale, solver: Solver, seed: int
 ) -> Covariance:
     plan_fit(genotypes, lambda each: counting_bytes(each, engine, [test]), engine, "testing the PCs")
-    covariance = covariance_of(genotypes, engine, scale, solver, seed)
+    covariance = covariance_of(genotypes, engine, scale, solver, seed, for_factors=test == "signflip")
     if test != "signflip" and not genotypes.kind:
         warn_of_bending(covariance.data, "`signflip` allows for that")
     return covariance

@@ -84,7 +84,9 @@ def _if_prepared(passed: Genotypes, settings: WorkflowSettings, engine: Engine) 
     if settings.pruning:
         unlinked = unlinked_variants(candidates, settings.pruning, hushed, settings.filters.nonfounders)
         candidates = candidates.take_variants(unlinked)
-    factors = fit_factors(Whitened.start(covariance_of(candidates, hushed, seed=settings.seed)), settings.alpha)
+    factors = fit_factors(
+        Whitened.start(covariance_of(candidates, hushed, seed=settings.seed, for_factors=True)), settings.alpha
+    )
     if settings.leave_out and find_artefacts(factors, FOR_A_REFIT):
         return None
     links = links_left(factors)  # a stray distant pair is no reason

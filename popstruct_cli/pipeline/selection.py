@@ -174,7 +174,7 @@ def select(
 
 
 def _covariance(genotypes: Genotypes, settings: SelectionSettings, engine: Engine) -> Covariance:
-    return covariance_of(genotypes, engine, settings.pca.scale, settings.pca.solver, settings.seed)
+    return covariance_of(genotypes, engine, settings.pca.scale, settings.pca.solver, settings.seed, for_factors=True)
 
 
 def _without_relatives(genotypes: Genotypes, seen: Survey, settings: SelectionSettings, engine: Engine) -> Genotypes:

@@ -161,7 +161,9 @@ def _fit(
     findings, rounds_left = list[Finding](), MAX_ROUNDS
     while True:
         factors, links, drifted = fit_with_relatives(
-            covariance_of(genotypes, engine, seed=seed), king, np.inf if least_kinship is None else least_kinship
+            covariance_of(genotypes, engine, seed=seed, for_factors=True),
+            king,
+            np.inf if least_kinship is None else least_kinship,
         )
         found = findings_in(factors, BEFORE_PRUNING) if leave_out else []
         findings, rounds_left = findings + found, rounds_left - 1

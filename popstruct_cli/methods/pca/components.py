@@ -45,10 +45,16 @@ class Pca:
 
 
 def covariance_of(
-    genotypes: Genotypes, engine: Engine, scale: Scale = "patterson", solver: Solver = "auto", seed: int = ANALYSIS_SEED
+    genotypes: Genotypes,
+    engine: Engine,
+    scale: Scale = "patterson",
+    solver: Solver = "auto",
+    seed: int = ANALYSIS_SEED,
+    for_factors: bool = False,
 ) -> Covariance:
+    """`for_factors` says that axes will be fitted too, which takes several searches."""
     data = standardise(genotypes, engine, scale)
-    preferred = _prefers_matrix(*data.shape, solver)
+    preferred = _prefers_matrix(*data.shape, solver, for_factors)
     if preferred and _matrix_fits(data):
         return HeldCovariance(data, seed, rough=True)
     engine.journal.note("Using the iterative solver" + ", as the matrix does not fit in memory" * preferred)
@@ -72,9 +78,9 @@ def _matrix_fits(data: GenotypeMatrix) -> bool:
     return m < MIN_SAMPLES or HeldCovariance.bytes_needed(m, n_variants, engine) <= room
 
 
-def _prefers_matrix(m: int, n_variants: int, solver: Solver) -> bool:
+def _prefers_matrix(m: int, n_variants: int, solver: Solver, for_factors: bool) -> bool:
     held = m**2 * (n_variants / 2 + HELD_SOLVER_COLUMNS)
-    streamed = STREAMED_PASSES * (3 if solver == "exact" else 1) * 2 * BLOCK * m * n_variants
+    streamed = STREAMED_PASSES * (3 if solver == "exact" else 1.5 if for_factors else 1) * 2 * BLOCK * m * n_variants
     return m < MIN_SAMPLES or (solver != "iterative" and held <= max(streamed, ABOUT_A_SECOND))
 
 

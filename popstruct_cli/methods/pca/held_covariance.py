@@ -49,6 +49,7 @@ class HeldCovariance(Covariance):
         resources.enter(self, matrix.nbytes)
         self.matrix: Array = matrix
         self._krylov: Krylov | None = None
+        self._residual = RESIDUAL
 
     @staticmethod
     def bytes_needed(n_samples: int, n_variants: int, engine: Engine) -> int:
@@ -74,6 +75,8 @@ class HeldCovariance(Covariance):
         matrix *= scale[:, None]
         scaled = HeldCovariance(self.data, self.seed, matrix)
         scaled.rank = self.rank
+        if self._corrected < self.size:  # its vectors are never shown, and are no better than the matrix
+            scaled._residual = ROUGH_RESIDUAL
         return scaled
 
     def top(self, count: int, effort: int = 0) -> Eigenpairs:
@@ -82,7 +85,7 @@ class HeldCovariance(Covariance):
         if self.size <= SMALL or many or "_decomposition" in vars(self):
             values, vectors = self._decomposition
         else:
-            values, vectors = self._iterate(count, RESIDUAL)
+            values, vectors = self._iterate(count, self._residual)
         return Eigenpairs(values[:count], fix_signs(vectors[:, :count]), np.zeros(count))
 
     def rest_sum_sq(self, top: Eigenpairs, effort: int) -> tuple[float, float]:

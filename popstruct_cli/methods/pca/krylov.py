@@ -18,6 +18,8 @@ CLEAR_GAP = 0.01
 """Between eigenvalues, relatively, that parts structure from noise. Our choice."""
 STRAY = 0.01
 """The random part of a warm start, from which anything that it lacks can grow."""
+LEAST_INDEPENDENCE = 1e-8
+"""Of a block's overlaps, as least over greatest eigenvalue. Cholesky then leaves errors of that size at worst."""
 MAX_PRODUCTS = 5000
 MIN_BULK_PRODUCTS = {NARROW: 18, LANES: 15}
 """By block. Before this, a weak PC may not yet have risen out of the noise, whatever the residuals. Our choices."""
@@ -142,17 +144,9 @@ class Krylov:
         basis, block = self.basis[:known], self.block
         overlap = basis @ image
         image -= basis.T @ overlap
-        image, triangle = np.linalg.qr(image)
+        image, triangle = _qr(image)
         # The second round mends what cancellation lost, and fills in a block that the image does not span.
-        image -= basis.T @ (basis @ image)
-        overlaps = image.T @ image
-        if (
-            np.abs(overlaps - np.eye(block)).max() < 0.5 / block
-        ):  # as nearly always: then Cholesky is as good, and quicker
-            correction = np.linalg.cholesky(overlaps, upper=True)
-            image = image @ np.linalg.inv(correction)
-        else:
-            image, correction = np.linalg.qr(image)
+        image, correction = _qr(image - basis.T @ (basis @ image))
         self.basis[known : known + block] = image.T
         self.projected = np.pad(self.projected, (0, block))
         self.projected[:, -block:] = np.vstack([overlap, correction @ triangle])
@@ -165,6 +159,16 @@ class Krylov:
             part = self.basis[:, start : start + 4096]
             part[: keep + block] = np.vstack([best.T @ part[:size], part[size : size + block]])
         self.projected = np.vstack([np.diag(ritz.values[:keep]), self.projected[size:] @ best])
+
+
+def _qr(columns: Floats) -> tuple[Floats, Floats]:
+    """By Cholesky's factor, which is several times quicker, unless the columns are nearly dependent."""
+    overlaps = columns.T @ columns
+    extremes = np.linalg.eigvalsh(overlaps)[[0, -1]]
+    if extremes[0] <= LEAST_INDEPENDENCE * extremes[1]:
+        return np.linalg.qr(columns)
+    triangle = np.linalg.cholesky(overlaps, upper=True)
+    return columns @ np.linalg.inv(triangle), triangle
 
 
 def top_eigenpairs(multiply: Callable[[Floats], Floats], size: int, count: int, seed: int) -> tuple[Floats, Floats]:
