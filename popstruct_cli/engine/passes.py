@@ -78,6 +78,11 @@ class Engine:
 
         return cast(AbstractContextManager[object], threadpool_limits(self.resources.threads))
 
+    def workers(self, calls: CallView) -> int:
+        """How many share a pass over these calls."""
+        cluster = self._cluster_for(calls)
+        return len(cluster.slots()) if cluster else self.resources.threads
+
     def spans(self, genotypes: Genotypes, size: int | None = None, work_bytes: float = 0) -> list[slice]:
         """Cut the variants into blocks of at most `size`, smaller if memory is short.
 

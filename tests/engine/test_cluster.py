@@ -20,7 +20,15 @@ from popstruct_cli.core.journal import Journal
 from popstruct_cli.engine.cluster import QUIET_AND_CLOSED, Cluster
 from popstruct_cli.engine.passes import Engine
 from popstruct_cli.engine.slurm import Slurm
+from popstruct_cli.methods.counting import signflip, signflip_null
+from popstruct_cli.methods.factors.fit import fit_factors
+from popstruct_cli.methods.factors.whitened import Whitened
+from popstruct_cli.methods.kinship import sieve
+from popstruct_cli.methods.kinship.king import pairs_above
+from popstruct_cli.methods.pca import rounded_gram
+from popstruct_cli.methods.pca.components import covariance_of
 from tests.support import COHORT, PROGRAM, popstruct, random_copies, read_fileset, read_table, refusal, write_fileset
+from tests.uncertain import write_benchmark
 
 
 @pytest.fixture
@@ -60,6 +68,35 @@ def test_sample_checks_and_adjusted_kinship_give_the_single_process_result(clien
         popstruct(*command, "--bfile", COHORT, "--out", "spread", "--scheduler", "scheduler.json")
     assert min(tasks_done(client)) > 0
     assert_same_tables("spread", "alone", ".samples.tsv", ".kinship.tsv")
+
+
+def test_the_passes_of_large_cohorts_give_the_single_process_result(client, monkeypatch):
+    for module, name in (rounded_gram, "LEAST_WORK"), (sieve, "MIN_SAMPLES"), (signflip, "MANY_CALLS"):
+        monkeypatch.setattr(module, name, 0)
+    copies = random_copies(80_000, [300, 250], fst=0.05, missing=0.01)
+    copies[::2, 7] = copies[::2, 3]
+    write_fileset("x", copies)
+    found = []
+    for engine in Engine(), Engine(cluster=Cluster(client, Journal(), lambda: None)):
+        genotypes = read_fileset("x", engine)
+        covariance = covariance_of(genotypes, engine)
+        assert 1e-6 < np.abs(covariance.matrix - covariance.data.gram()).max() < 1e-4  # so it was summed in bytes
+        assert [pair.tolist() for pair in pairs_above(genotypes, 0.0442, engine, proposing=True)[:2]] == [[7], [3]]
+        monkeypatch.setattr(signflip_null, "MAX_HELD_SAMPLES", 0)
+        axes = signflip.real_axes(fit_factors(Whitened.start(covariance)), 0.05)
+        found.append([*covariance.top(10).values, *np.log(axes.p_values)])
+    assert min(tasks_done(client)) > 0
+    np.testing.assert_allclose(found[0][:10], found[1][:10], rtol=1e-6)
+    np.testing.assert_allclose(found[0][10:], found[1][10:], atol=0.05)
+
+
+def test_run_on_dosages_gives_the_single_process_result(client):
+    client.write_scheduler_file("scheduler.json")
+    write_benchmark("x.bgen", 120, 3000)
+    popstruct("run", "--bgen", "x.bgen", "--out", "alone", "--no-report")
+    popstruct("run", "--bgen", "x.bgen", "--out", "spread", "--no-report", "--scheduler", "scheduler.json")
+    assert min(tasks_done(client)) > 0
+    assert_same_tables("spread", "alone", ".summary.tsv", ".eigenval.tsv", ".samples.tsv")
 
 
 def test_a_worker_killed_part_way_changes_nothing(client):

@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given
 
 from popstruct_cli.core.calls import COPIES_BY_CODE, MISSING, NO_COPIES, ONE_COPY, TWO_COPIES
-from popstruct_cli.kernels.genotype.integer_gram import WholeCalls, empty_half, whole_of
+from popstruct_cli.kernels.genotype.integer_gram import Steps, WholeCalls, empty_half, whole_of
 from tests.kernels.test_kernels import block_of, code_matrices
 
 
 def gram_and_reference(codes, mean, divisor):
     z = np.where(codes == MISSING, 0, (COPIES_BY_CODE[codes] - mean[:, None]) / divisor[:, None])
-    WholeCalls(block_of(codes), mean, divisor).add_to_half(half := empty_half(codes.shape[1]))
+    WholeCalls(block_of(codes), Steps.of(mean, divisor), mean).add_to_half(half := empty_half(codes.shape[1]))
     return whole_of(half, 1), z.T @ z
 
 

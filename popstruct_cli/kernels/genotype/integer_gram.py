@@ -40,14 +40,18 @@ class Steps:
     """The divisor, negative where c is 1."""
 
     @classmethod
-    def of(cls, mean: Floats, divisor: Floats) -> "Steps":
-        kinds = np.where(np.abs(mean - 1) < 0.5, -divisor, divisor)
+    def of(cls, mean: Floats, divisor: Floats, chosen: Indices | slice = slice(None)) -> "Steps":
+        kinds = np.where(np.abs(mean[chosen] - 1) < 0.5, -divisor[chosen], divisor[chosen])
         kinds = kinds[order := np.argsort(kinds, kind="stable")]
         place = (np.arange(len(order)) - kinds.searchsorted(kinds)) % STEP
         step = np.cumsum(place == 0) - 1
         variants = np.full((step[-1] + 1, STEP), -1)
-        variants[step, place] = order
+        variants[step, place] = np.arange(len(mean))[chosen][order]
         return cls(variants, kinds[place == 0])
+
+    @property
+    def order(self) -> Indices:
+        return self.variants[self.variants >= 0]
 
 
 def empty_half(n_samples: int) -> Floats:
@@ -67,9 +71,9 @@ def whole_of(half: Floats, factor: float) -> Singles:
 class WholeCalls:
     """The t of one block, ready to be multiplied by panels of COLUMNS samples. Sums are in single precision."""
 
-    def __init__(self, block: Block, mean: Floats, divisor: Floats) -> None:
-        m, steps = block.n_samples, Steps.of(mean, divisor)
-        n_panels, n_slots = -(-m // COLUMNS), steps.variants.size
+    def __init__(self, block: Block, steps: Steps, mean: Floats) -> None:
+        m, n_slots = block.n_samples, steps.variants.size
+        n_panels = -(-m // COLUMNS)
         self._centres, weights = (steps.kinds < 0).astype(np.int64), steps.kinds**-2.0
         packed = np.empty((n_slots, n_panels * COLUMNS // 4), np.uint8)
         self._panels = np.empty((n_panels, n_slots, COLUMNS // 4), np.uint8)

@@ -15,7 +15,7 @@ from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.engine.passes import Engine, even_spans, read_block
 from popstruct_cli.kernels.aligned import aligned_zeros
 from popstruct_cli.kernels.genotype.by_sample import GROUP
-from popstruct_cli.kernels.genotype.integer_gram import COLUMNS, WholeCalls
+from popstruct_cli.kernels.genotype.integer_gram import COLUMNS, Steps, WholeCalls
 from popstruct_cli.methods.pca.hard_calls import HardCalls
 from popstruct_cli.methods.pca.rounded_gram import MAX_MISSING
 from popstruct_cli.methods.qc.counts import count_variants
@@ -45,7 +45,8 @@ class Sieve:
         samples, n_columns = np.union1d(np.r_[rows], np.r_[columns]), columns.stop - columns.start
         view = replace(drawn, columns=drawn.columns[samples])
         packed = np.vstack([read_block(view, span).packed for span in even_spans(len(self.mean), GROUP)])
-        calls, bars = WholeCalls(Block(packed, len(samples), 0), self.mean, np.ones(len(packed))), self.bars[samples]
+        steps = Steps.of(self.mean, np.ones(len(packed)))
+        calls, bars = WholeCalls(Block(packed, len(samples), 0), steps, self.mean), self.bars[samples]
         found, room = [np.empty(0, np.int64)], (rows.stop - rows.start) * n_columns / 16
         for panel, span in enumerate(even_spans(n_columns, COLUMNS)):
             for first in range(span.start if rows == columns else n_columns, len(samples), BAND):

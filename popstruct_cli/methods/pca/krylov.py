@@ -167,7 +167,7 @@ def _qr(columns: Floats) -> tuple[Floats, Floats]:
     extremes = np.linalg.eigvalsh(overlaps)[[0, -1]]
     if extremes[0] <= LEAST_INDEPENDENCE * extremes[1]:
         return np.linalg.qr(columns)
-    triangle = np.linalg.cholesky(overlaps, upper=True)
+    triangle = np.asarray(np.linalg.cholesky(overlaps, upper=True), np.float64)
     return columns @ np.linalg.inv(triangle), triangle
 
 

@@ -16,25 +16,29 @@ LEAST_WORK = 4e10
 """Samples² × variants. Below it the exact matrix takes under a quarter of a second."""
 MAX_MISSING, MAX_PADDING = 0.06, 1.6
 """Where the gain runs out, as measured."""
-BLOCK_VARIANTS, SHARES = 12288, 4
-"""Blocks are equal, and come in fours, so that threads finish together."""
+PART_VARIANTS, READ_VARIANTS = 12288, 2**17
+"""Summed at once; and sorted at once where the calls are read from a file."""
 
 
 def rounded_gram(data: GenotypeMatrix) -> Singles | None:
-    """None where it would not pay. The variants are read in the divisors' order, so they must be in memory."""
-    (m, n_variants), engine = data.shape, data.engine
-    if m**2 * n_variants < LEAST_WORK or not isinstance(data.genotypes.calls.source, CallsInMemory):
+    """None where it would not pay."""
+    (m, n_variants), genotypes, engine = data.shape, data.genotypes, data.engine
+    if m**2 * n_variants < LEAST_WORK or data.missing_by_sample.mean() > MAX_MISSING * n_variants:
         return None
-    divisor = _rounded(data.divisor)
-    slots = Steps.of(data.mean, divisor).variants.ravel()
-    if data.missing_by_sample.mean() > MAX_MISSING * n_variants or len(slots) > MAX_PADDING * n_variants:
+    mean, divisor, size = data.mean, _rounded(data.divisor), READ_VARIANTS
+    if isinstance(genotypes.calls.source, CallsInMemory):
+        order, size = Steps.of(mean, divisor).order, PART_VARIANTS
+        genotypes, mean, divisor = genotypes.take_variants(order), mean[order], divisor[order]
+    size, workers = engine.spans(genotypes, size, 4 * row_bytes(m))[0].stop, engine.workers(genotypes.calls)
+    spans = _equal_spans(n_variants, workers * -(-n_variants // (workers * size)))  # so that all finish together
+    if sum(Steps.of(mean[span], divisor[span]).variants.size for span in spans) > MAX_PADDING * n_variants:
         return None
-    order = slots[slots >= 0]
-    most = engine.spans(data.genotypes, BLOCK_VARIANTS, 4 * row_bytes(m))[0].stop
-    spans = even_spans(n_variants, -(-n_variants // (SHARES * -(-n_variants // (SHARES * most)))))
-    add = partial(_add, data.mean[order], divisor[order])
-    half = engine.accumulate(data.genotypes.take_variants(order), partial(empty_half, m), add, GRAM_LABEL, spans)
+    half = engine.accumulate(genotypes, partial(empty_half, m), partial(_add, mean, divisor), GRAM_LABEL, spans)
     return whole_of(half, 1 / n_variants)
+
+
+def _equal_spans(count: int, parts: int) -> list[slice]:
+    return even_spans(count, -(-count // parts))
 
 
 def _rounded(divisor: Floats) -> Floats:
@@ -44,4 +48,7 @@ def _rounded(divisor: Floats) -> Floats:
 
 
 def _add(mean: Floats, divisor: Floats, block: Block, half: Floats) -> None:
-    WholeCalls(block, mean[block.span], divisor[block.span]).add_to_half(half)
+    mean, divisor = mean[block.span], divisor[block.span]
+    order = Steps.of(mean, divisor).order
+    for part in _equal_spans(len(block), -(-len(block) // PART_VARIANTS)):
+        WholeCalls(block, Steps.of(mean, divisor, order[part]), mean).add_to_half(half)
