@@ -6,6 +6,7 @@ many variants as the whole estimate would. Unlike the bound in `screen`, this re
 """
 
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 
 import numpy as np
 
@@ -15,7 +16,12 @@ from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.engine.passes import Engine, even_spans, read_block
 from popstruct_cli.kernels.aligned import aligned_zeros
 from popstruct_cli.kernels.genotype.by_sample import GROUP
+<<<<<<< ours
 from popstruct_cli.kernels.genotype.integer_gram import COLUMNS, Steps, WholeCalls
+=======
+from popstruct_cli.kernels.genotype.integer_gram import COLUMNS, WholeCalls
+from popstruct_cli.methods.kinship.pair_counts import CHANCE_PAIRS
+>>>>>>> theirs
 from popstruct_cli.methods.pca.hard_calls import HardCalls
 from popstruct_cli.methods.pca.rounded_gram import MAX_MISSING
 from popstruct_cli.methods.qc.counts import count_variants
@@ -24,6 +30,8 @@ MARGIN = 2.33
 """In errors of the draw: it loses 1% of the pairs that lie at the threshold, and next to none that are well above."""
 SEPARATION = 5.2
 """Of the threshold from strangers, in the same errors. More draws would cost more than the strangers that pass."""
+SHORT_OF_CHANCE = 0.6
+"""Of the kinship at which a typical pair is `clear_of_chance`. Pairs with more heterozygotes are so sooner."""
 MIN_SAMPLES = 1500
 """With fewer, there is under a fifth of a second to gain."""
 MAX_DRAWS = 8192
@@ -62,7 +70,7 @@ class Sieve:
 
 
 def plan_sieve(genotypes: Genotypes, threshold: float, engine: Engine, seed: int) -> Sieve | None:
-    """None where it would not pay. Samples that lack the same calls look alike, and would all pass."""
+    """None where it would not pay. With few variants the threshold rises, to what chance could not explain."""
     m, n_variants = genotypes.n_samples, genotypes.n_variants
     if m < MIN_SAMPLES:
         return None
@@ -70,9 +78,12 @@ def plan_sieve(genotypes: Genotypes, threshold: float, engine: Engine, seed: int
     mean = counts.copies / np.maximum(counts.called, 1)
     diversity = mean * (1 - mean / 2)
     spread = np.sqrt(np.mean(diversity**2))
-    if counts.missing.mean() > MAX_MISSING * m or not spread:
+    # Samples that lack the same calls look alike, and pass in crowds. The screen is then quicker, where it can work.
+    if not spread or (counts.missing.mean() > MAX_MISSING * m and n_variants >= MAX_DRAWS):
         return None
-    if (n_draws := int((SEPARATION * spread / (2 * threshold * diversity.mean())) ** 2)) >= min(n_variants, MAX_DRAWS):
+    king_error = np.sqrt(0.75 / n_variants) * spread / diversity.mean()
+    threshold = max(threshold, -SHORT_OF_CHANCE * NormalDist().inv_cdf(CHANCE_PAIRS / (m**2 / 2)) * king_error)
+    if (n_draws := min(int((SEPARATION * spread / (2 * threshold * diversity.mean())) ** 2), n_variants)) > MAX_DRAWS:
         return None
     data = HardCalls(genotypes, mean, np.ones(n_variants), engine)
     squares, lacking = data.gram_diagonal, data.missing_by_sample / n_variants
