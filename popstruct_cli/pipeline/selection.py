@@ -107,6 +107,8 @@ def passing_filters(
 
     A sample without calls stays, and has no say.
     """
+    if offered.kind:  # which are slow to decode
+        offered = engine.hold(offered)
     if (empty := uncalled(offered, engine)).all():
         raise PopstructError("every call is missing")
     mind_drops_them = filters.mind is not None and filters.mind < 1
