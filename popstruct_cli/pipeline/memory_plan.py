@@ -1,7 +1,11 @@
 """The memory of a whole analysis, from what each step says that it needs, so that a refusal comes before the work."""
 
+import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from popstruct_cli.core.choices import DEFAULT_PCS
 from popstruct_cli.core.genotypes import Genotypes
@@ -59,14 +63,30 @@ def plan_fit(genotypes: Genotypes, needs: Callable[[Genotypes], int], engine: En
 
 
 def plan_run(offered: Genotypes, n_scored: int, settings: "WorkflowSettings", engine: Engine, final: bool) -> None:
-    """Before the filters, and with the `final` variants. The amount in a refusal is enough even if none is dropped."""
-    likely = enough = _run_bytes(offered, n_scored, settings, engine, final)
-    if not final and offered.n_variants > SURVIVING_VARIANTS:
-        likely = _run_bytes(offered.take_variants(slice(SURVIVING_VARIANTS)), n_scored, settings, engine, final)
-    engine.resources.plan(likely, f"the analysis of {offered.shape_text}", enough)
+    """Before the filters, and with the `final` variants. The amount in a refusal is enough even if none is pruned."""
+    resources, needs = engine.resources, partial(_run_bytes, n_scored, settings, engine, final)
+    enough = needs(offered, surely=True)
+    if final:
+        resources.ledger.enough = 0
+    elif offered.n_variants > SURVIVING_VARIANTS and enough > resources.free():
+        drawn = draw_variants(offered)
+        enough -= int(
+            (enough - needs(drawn, surely=True)) * _least_rare_share(drawn, settings.filters.maf or 0, engine)
+        )
+    likely = needs(offered if final else offered.take_variants(slice(SURVIVING_VARIANTS)), surely=False)
+    resources.plan(likely, f"the analysis of {offered.shape_text}", enough)
 
 
-def _run_bytes(offered: Genotypes, n_scored: int, settings: "WorkflowSettings", engine: Engine, final: bool) -> int:
+def _least_rare_share(drawn: Genotypes, maf: float, engine: Engine) -> float:
+    """Of the variants, that --maf drops: less four standard errors of the draw."""
+    counts = count_variants(drawn, engine.quiet())
+    share = float(np.mean(np.minimum(counts.copies, 2 * counts.called - counts.copies) < 2 * maf * counts.called))
+    return max(share - 4 * math.sqrt(share * (1 - share) / drawn.n_variants), 0)
+
+
+def _run_bytes(
+    n_scored: int, settings: "WorkflowSettings", engine: Engine, final: bool, offered: Genotypes, surely: bool
+) -> int:
     from popstruct_cli.methods.diagnostics.artefacts import examining_bytes
     from popstruct_cli.methods.kinship.king import kinship_bytes
     from popstruct_cli.methods.ld.pruning import pruning_bytes
@@ -75,8 +95,10 @@ def _run_bytes(offered: Genotypes, n_scored: int, settings: "WorkflowSettings", 
     pca = settings.pca
     sketched = pca.needs_model or n_scored > offered.n_samples  # else the survey knows everybody's relatives
     fit = fit_bytes(offered, engine, pca.pcs, n_scored if pca.needs_model or pca.needs_projection else None, sketched)
-    after_fit = examining_bytes(offered.n_variants, TESTED_PCS), REPORT_BYTES + REPORT_SAMPLE_BYTES * n_scored
-    fitting = max(counting_bytes(offered, engine, settings.tests), fit + max(after_fit))
+    examining = examining_bytes(offered.n_variants, TESTED_PCS if surely else DEFAULT_PCS)
+    examining += fit if surely else fit_bytes(offered, engine, pca.pcs, None)  # as a rule the model comes later
+    report = fit + REPORT_BYTES + REPORT_SAMPLE_BYTES * n_scored
+    fitting = max(counting_bytes(offered, engine, settings.tests), examining, report)
     if final:
         return fitting
     return max(

@@ -1,5 +1,6 @@
 """Inputs of many pages and parts, against the files read whole, and what their variants cost in memory."""
 
+import re
 import tracemalloc
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from popstruct_cli.methods.pca.standardise import standardise
 from popstruct_cli.methods.projection.matching import match_variants
 from popstruct_cli.methods.qc.filters import FilterSettings, apply_filters
 from popstruct_cli.pipeline.pca import PcaSettings, fit_pca
+from popstruct_cli.pipeline.workflow import WorkflowSettings, analyse
 from tests import whole_genome
 from tests.format_support import listening_engine, read, read_piped
 from tests.support import copies_of, popstruct, read_copies, read_table
@@ -172,3 +174,14 @@ def test_pruning_a_chromosome_gives_what_it_gives_among_all(genome):
     kept = unlinked_variants(genotypes, settings, engine)
     assert 0 < kept[last].sum() < 0.95 * last.sum()
     assert np.array_equal(kept[last], unlinked_variants(genotypes.take_variants(last), settings, engine))
+
+
+def test_the_amount_in_a_refusal_leaves_out_the_rare_variants(genome):
+    def amount(maf):
+        engine = listening_engine(1, 280 * 2**20)
+        settings = WorkflowSettings(FilterSettings(maf=maf), None, None, True, PcaSettings(), 0.05, 1, ())
+        with pytest.raises(PopstructError, match="the analysis of") as refusal:
+            analyse(read(engine, bfile=genome[0]), settings, engine)
+        return int(re.search(r"about (\d+)M", str(refusal.value))[1])
+
+    assert amount(0.1) < amount(None) - 20

@@ -16,8 +16,8 @@ from popstruct_cli.core.variants import AFTER_AUTOSOMES, TEXT_PART, Variants, co
 from popstruct_cli.kernels.parse.text import format_integers, join_fields
 from popstruct_cli.kernels.parse.text_keys import text_keys
 
-NAMING_BYTES = 34
-"""For each variant to be named: the keys of its ID and of another, and their sorted copies."""
+NAMING_BYTES = 30
+"""For each variant to be named: the key of its ID, and room to sort it with another."""
 
 
 @dataclass(frozen=True)
@@ -28,13 +28,23 @@ class ListNames:
     @classmethod
     def of(cls, variants: Variants, among: Variants) -> "ListNames":
         """Names that single out `variants` in the larger table `among`."""
-        keys, others = _keys_of(variants), among.take(~among.among(variants))
+        keys, others = np.empty(len(variants), np.int64), among.take(~among.among(variants))
+        _fill_keys(variants, 0, keys)
         repeated, size = [text_keys(TextColumn.of(["."]))], max(len(keys), PART)
-        for batch in others.parts(size) if len(others) else [others]:
-            both = np.append(keys, _keys_of(batch))
+        room = np.empty(len(keys) + min(size, len(others)), np.int64)
+        for start in range(0, max(len(others), 1), size):
+            both = room[: len(keys) + len(others) - start]
+            both[: len(keys)] = keys
+            _fill_keys(others, start, both[len(keys) :])
             both.sort()
-            repeated.append(np.unique(both[1:][both[1:] == both[:-1]]))
-        return cls(variants, np.isin(keys, np.concatenate(repeated)))
+            again = both[1:] == both[:-1]
+            again[1:] &= ~again[:-1]  # one of each, however many are unnamed
+            repeated.append(both[1:][again])
+        ordered = np.unique(np.concatenate(repeated))
+        parts = (keys[span] for span in even_spans(len(keys)))
+        return cls(
+            variants, np.concatenate([ordered.take(ordered.searchsorted(each), mode="clip") == each for each in parts])
+        )
 
     def chunks(self, listed: Mask) -> Iterator[bytes]:
         for span in even_spans(len(listed), TEXT_PART):
@@ -67,8 +77,7 @@ class ListNames:
         return join_fields([chromosome, format_integers(part.position), part.allele2, part.allele1], ord(":"))
 
 
-def _keys_of(variants: Variants) -> Indices:
-    keys = np.empty(len(variants), np.int64)
+def _fill_keys(variants: Variants, start: int, keys: Indices) -> None:
+    """With those of the IDs from `start` on."""
     for span in even_spans(len(keys), TEXT_PART):
-        keys[span] = text_keys(variants.take(span).id)
-    return keys
+        keys[span] = text_keys(variants.take(slice(start + span.start, start + span.stop)).id)

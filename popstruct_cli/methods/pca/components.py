@@ -74,7 +74,8 @@ def pca_bytes(genotypes: Genotypes, count: int, engine: Engine) -> int:
 
 def _matrix_fits(data: GenotypeMatrix) -> bool:
     (m, n_variants), engine = data.shape, data.engine
-    room = min(engine.resources.free(), engine.resources.spare() + StreamedCovariance.bytes_needed(m, 0, engine))
+    its_own = StreamedCovariance.bytes_needed(m, 0, engine) + standardise_bytes(data.genotypes, engine)
+    room = engine.resources.free() - max(engine.resources.ledger.planned - its_own, 0)  # other steps keep their share
     return m < MIN_SAMPLES or HeldCovariance.bytes_needed(m, n_variants, engine) <= room
 
 
