@@ -1,5 +1,6 @@
 """From the inputs that a user named to labelled and selected genotypes."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -19,6 +20,8 @@ from popstruct_cli.methods.genome.chromosomes import on_chromosomes, settle_kary
 
 SAMPLE_BYTES = 500
 """Six Python strings, and the columns of a few selections."""
+LIST_GROWTH = 5
+"""What a list of variants takes while it is looked up, over the size of its file, as measured."""
 INPUT_VARIANT_BYTES = 2
 """The `RowSet`s of a few selections, and of what they left out."""
 
@@ -80,6 +83,8 @@ class Selection:
         journal, choices = engine.journal, {}
         if self.chromosomes is not None:
             choices["outside --chr"] = on_chromosomes(genotypes, self.chromosomes)
+        for path in filter(None, (self.extract, self.exclude)):
+            engine.resources.require(LIST_GROWTH * os.path.getsize(path), f"reading {path}")
         if self.extract is not None:
             choices["not in --extract"] = read_variant_list(self.extract, genotypes.variants, journal)
         if self.exclude is not None:
