@@ -16,12 +16,8 @@ from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.engine.passes import Engine, even_spans, read_block
 from popstruct_cli.kernels.aligned import aligned_zeros
 from popstruct_cli.kernels.genotype.by_sample import GROUP
-<<<<<<< ours
 from popstruct_cli.kernels.genotype.integer_gram import COLUMNS, Steps, WholeCalls
-=======
-from popstruct_cli.kernels.genotype.integer_gram import COLUMNS, WholeCalls
 from popstruct_cli.methods.kinship.pair_counts import CHANCE_PAIRS
->>>>>>> theirs
 from popstruct_cli.methods.pca.hard_calls import HardCalls
 from popstruct_cli.methods.pca.rounded_gram import MAX_MISSING
 from popstruct_cli.methods.qc.counts import count_variants
