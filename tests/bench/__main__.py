@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.bench.cases import CASES, INPUTS, Case
+from tests.bench.cases import CASES, HAPMAP3, INPUTS, Case
 
 # Debian puts a wrapper with other options on PATH under the name smartpca.
 PATH = os.pathsep.join([str(Path(sys.executable).parent), "/usr/lib/eigensoft", os.environ["PATH"]])
@@ -47,7 +47,20 @@ def measure(script: str, folder: str, environment: dict[str, str]) -> tuple[floa
     return statistics.median(seconds for seconds, _ in runs), max(peak for _, peak in runs)
 
 
+@contextmanager
+def other_jobs(count: int) -> Iterator[None]:
+    jobs = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(count)]
+    try:
+        yield
+    finally:
+        for job in jobs:
+            job.kill()
+            job.wait()
+
+
 def prepare(name: str, data: Path) -> Path:
+    if name == HAPMAP3:
+        return Path(os.environ["POPSTRUCT_HAPMAP3"], "hapmap3").resolve()
     prefix = data / re.sub(r"\W+", "_", name)
     if not prefix.with_suffix(".bed").exists():
         run(f"popstruct simulate cohort {INPUTS[name]} --seed 2027 --out {prefix}", str(data), {})
@@ -75,12 +88,14 @@ def dask_option(workers: int) -> Iterator[str]:
 
 
 def row(case: Case, data: Path, peers_timed: dict[str, tuple[float, float]]) -> str:
+    if case.input == HAPMAP3 and "POPSTRUCT_HAPMAP3" not in os.environ:
+        return f"| {case.name} | {case.input} | needs POPSTRUCT_HAPMAP3 | | | | | |"
     values = {"x": prepare(case.input, data), "threads": case.threads}
     peer, program = case.peer.format(**values), case.peer.partition(" ")[0]
     has_peer = bool(peer and shutil.which(program, path=PATH))
     if "plink2" in case.setup and not shutil.which("plink2", path=PATH):
         return f"| {case.name} | {case.input} | needs plink2 | | | | | |"
-    with tempfile.TemporaryDirectory(dir=data) as folder, dask_option(case.workers) as scheduler:
+    with tempfile.TemporaryDirectory(dir=data) as folder, dask_option(case.workers) as scheduler, other_jobs(case.busy):
         script = our_script(case, values) + scheduler
         run(case.setup.format(**values), folder, {})
         if case.warm_up and not case.cold:
@@ -89,10 +104,12 @@ def row(case: Case, data: Path, peers_timed: dict[str, tuple[float, float]]) -> 
         cells = f"| {case.name} | {case.input} | {seconds:.2f} | {peak:.0f} |"
         if not has_peer:
             return f"{cells} {f'{program} is not on PATH' if peer else ''} | | | |"
-        if (key := f"{case.input} {case.setup} {peer}") not in peers_timed:
+        if (key := f"{case.input} {case.setup} {case.busy} {peer}") not in peers_timed:
+            if program == "popstruct":
+                run(peer, folder, {})  # its kernels may be others
             peers_timed[key] = measure(peer, folder, {"OPENBLAS_NUM_THREADS": str(case.threads)})
     peer_seconds, peer_peak = peers_timed[key]
-    name = {"python": "msprime", "Rscript": "pcadapt"}.get(program, program)
+    name = {"python": "msprime", "Rscript": "pcadapt"}.get(program, case.peer_name or program)
     return f"{cells} {name} | {peer_seconds:.2f} | {peer_peak:.0f} | {peer_seconds / seconds:.2f}x |"
 
 

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 USUAL = "--populations 5 --missing 0.01"
+HAPMAP3 = "HapMap3"
 INPUTS = {
+    "170 populations": "--samples 3400 --sites 60000 --populations 170 --fst 0.1",
     "tiny": f"--samples 200 --sites 5000 {USUAL}",
     "1k × 15k": f"--samples 957 --sites 14400 {USUAL}",
     "1.5k × 80k": f"--samples 1500 --sites 80000 --ld-block 8 {USUAL}",
@@ -76,10 +78,18 @@ class Case:
     threads: int = 2
     cold: bool = False
     warm_up: bool = True
+    peer_name: str = ""
+    busy: int = 0
+    """Other processes that keep a core busy meanwhile."""
     workers: int = 0
     """One-thread Dask workers on this machine, started beforehand. Their memory is not counted."""
 
 
+def ours(arguments: str, threads: int = 2) -> str:
+    return f"popstruct {arguments} --threads {threads} --out theirs"
+
+
+RUN = "run --bfile {x}"
 PCA, PRUNE = "pca --bfile {x}", f"ld-prune --bfile {{x}} {WIDE} --list-only"
 KINSHIP = "kinship --bfile {x} --min-kinship 0.0884"
 CASES = [
@@ -99,8 +109,20 @@ CASES = [
     Case("wide pruning, order 1", "2.5k × 600k", f"{PRUNE} --order 1", WIDE_PEER),
     *(Case(test, "2.5k × 200k", f"{test} --bfile {{x}}", EXACT) for test in ("twtest", "map", "signflip")),
     *(Case(f"large {test}", "20k × 50k", f"{test} --bfile {{x}}", APPROX) for test in ("twtest", "map", "signflip")),
-    Case("run, all defaults", "2.5k × 600k", "run --bfile {x}", FOUR_STEPS),
-    Case("large run", "20k × 50k", "run --bfile {x}"),
+    Case("run, all defaults", "2.5k × 600k", RUN, FOUR_STEPS),
+    Case("run, real data", HAPMAP3, RUN, FOUR_STEPS),
+    Case("large run", "20k × 50k", RUN, ours(PCA), peer_name="our `pca`"),
+    Case(
+        "signflip, 169 PCs",
+        "170 populations",
+        "signflip --bfile {x}",
+        ours(f"{RUN} --tests none"),
+        peer_name="our `run --tests none`",
+    ),
+    *(
+        Case("run on a busy machine", shape, RUN, ours(RUN, 1), peer_name="one thread", busy=2)
+        for shape in ("1k × 15k", "2.5k × 600k")
+    ),
     Case("large kinship", "20k × 50k", KINSHIP),
     Case("large kinship, adjusted", "20k × 50k", f"{KINSHIP} --method adjusted"),
     Case("all kinships", "1.5k × 80k", "kinship --bfile {x}", f"{PLINK} --bfile {{x}} --make-king-table"),
@@ -123,11 +145,11 @@ CASES = [
         Case(
             f"reading {name}",
             "1.5k × 80k",
-            f"filter {ours}",
+            f"filter {option}",
             f"{PLINK} {theirs} --make-bed",
             f"{PLINK}0 --bfile {{x}} --export {export}",
         )
-        for name, export, ours, theirs in (
+        for name, export, option, theirs in (
             ("text VCF", "vcf", "--vcf theirs0.vcf", "--vcf theirs0.vcf"),
             ("bgzipped VCF", "vcf bgz", "--vcf theirs0.vcf.gz", "--vcf theirs0.vcf.gz"),
             ("BCF", "bcf", "--vcf theirs0.bcf", "--bcf theirs0.bcf"),
@@ -163,17 +185,17 @@ CASES = [
     Case("tiny pca", "tiny", PCA, EXACT),
     Case("small pca", "1k × 15k", PCA, EXACT),
     Case("small pca, first run", "1k × 15k", PCA, EXACT, cold=True),
-    Case("small run, first run", "1k × 15k", "run --bfile {x}", FOUR_STEPS, cold=True),
-    Case("small run", "1k × 15k", "run --bfile {x}", FOUR_STEPS),
+    Case("small run, first run", "1k × 15k", RUN, FOUR_STEPS, cold=True),
+    Case("small run", "1k × 15k", RUN, FOUR_STEPS),
     Case("wide pca", "500 × 3M", PCA, EXACT),
     Case("wide pruning", "500 × 3M", PRUNE, WIDE_PEER),
     Case("tall pca", "50k × 20k", PCA, APPROX),
     Case("tall pruning", "50k × 20k", PRUNE, WIDE_PEER),
     Case("40 PCs", "8k × 12k", f"{PCA} --pcs 40", APPROX.replace("--pca 10", "--pca 40")),
     *(
-        Case(name, shape, ours, peer)
+        Case(name, shape, arguments, peer)
         for shape in ("rare 2k × 120k", "20% missing 2k × 120k")
-        for name, ours, peer in (
+        for name, arguments, peer in (
             ("pca", PCA, EXACT),
             ("wide pruning", PRUNE, WIDE_PEER),
             ("kinship", KINSHIP, KING_PEER),
@@ -193,6 +215,7 @@ CASES = [
     Case("exact pca, 1 Dask worker", "2.5k × 600k", PCA, threads=1, workers=1, warm_up=False),
     Case("exact pca, 2 Dask workers", "2.5k × 600k", PCA, threads=1, workers=2, warm_up=False),
     Case("large pca under 1G", "20k × 50k", f"{PCA} --memory 1G"),
+    Case("biobank run under 2G", "200k × 50k", f"{RUN} --memory 2G", warm_up=False),
     Case("biobank pca under 1G", "200k × 50k", f"{PCA} --memory 1G", warm_up=False),
     *(
         Case(

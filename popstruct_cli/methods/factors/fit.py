@@ -9,7 +9,7 @@ from popstruct_cli.core.choices import DEFAULT_ALPHA
 from popstruct_cli.methods.factors.bulk import Bulk
 from popstruct_cli.methods.factors.whitened import Whitened, without
 from popstruct_cli.methods.pca.covariance import Covariance
-from popstruct_cli.methods.pca.krylov import BLOCK, Krylov, Ritz, capacity_for
+from popstruct_cli.methods.pca.krylov import BLOCK, Krylov, Ritz, capacity_for, convergence_shown
 from popstruct_cli.methods.pca.streamed_covariance import MIN_SPARE_BLOCKS, sign_probes
 
 MAX_DECOMPOSED = 400
@@ -136,11 +136,13 @@ def _iterate(whitened: Whitened, krylov: Krylov, count: int, rough: bool) -> tup
     if covariance.engine.resources.free() > 48 * covariance.size * capacity_for(count):
         capacity = min(capacity_for(count), covariance.size)
     capacity = max(capacity, len(krylov.basis))
-    with covariance.engine.journal.progress(f"Finding the top {count} axes", FINE_PRODUCTS + 1) as advance:
-        while krylov.products < (ROUGH_PRODUCTS if rough else FINE_PRODUCTS):
+    journal, least = covariance.engine.journal, ROUGH_PRODUCTS if rough else FINE_PRODUCTS
+    with journal.progress("Looking for axes", least) as advance:
+        while krylov.products < least:
             krylov.step(whitened.multiply, capacity, keep=count + 2 * BLOCK)
             advance(1)
-        ritz = krylov.converge(whitened.multiply, count, tolerance, capacity)
+    with convergence_shown(journal, f"Finding the top {count} axes") as show:
+        ritz = krylov.converge(whitened.multiply, count, tolerance, capacity, after_test=show)
     return ritz.values[:count], krylov.vectors(ritz, count), ritz.errors(count)
 
 

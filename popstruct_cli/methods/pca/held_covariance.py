@@ -7,7 +7,7 @@ import numpy as np
 from popstruct_cli.core.arrays import Array, Floats, Indices
 from popstruct_cli.engine.passes import Engine, even_spans
 from popstruct_cli.methods.pca.covariance import Covariance, Eigenpairs, fix_signs
-from popstruct_cli.methods.pca.krylov import BLOCK, Krylov, Ritz, capacity_for
+from popstruct_cli.methods.pca.krylov import BLOCK, Krylov, Ritz, capacity_for, convergence_shown
 from popstruct_cli.methods.pca.matrix import GenotypeMatrix
 
 RESIDUAL = 1e-6
@@ -20,6 +20,8 @@ SMALL = 500
 MAX_EXACT_RANK = 2000
 """Up to so many samples, a full decomposition is worth making for the rank alone. Our choice."""
 DECOMPOSITION_MATRICES = 4
+STEPS_PER_TEST = 3
+"""A test costs as much as a product."""
 BAND_ENTRIES = 1_600_000
 """A thread's share of a product: a millisecond or two."""
 
@@ -38,7 +40,7 @@ class HeldCovariance(Covariance):
         super().__init__(data, seed)
         resources, self._corrected = self.engine.resources, self.size
         if matrix is None:
-            resources.take(self, self.bytes_needed(*data.shape, self.engine), f"the matrix of {self.size:,} samples")
+            self._make_room()
             double = _needs_double(*data.shape)
             if not rough or self.size <= (MAX_EXACT_RANK if double else SMALL):
                 matrix = data.gram(double)
@@ -56,6 +58,10 @@ class HeldCovariance(Covariance):
         """A matrix for each thread while it is built; later K, its correlation form and the solver's basis."""
         matrices = max(engine.resources.threads * (1 + _needs_double(n_samples, n_variants)), 2)
         return 8 * n_samples * (matrices * n_samples + 1024)
+
+    def _make_room(self) -> None:
+        needed = self.bytes_needed(*self.data.shape, self.engine)
+        self.engine.resources.take(self, needed, f"the matrix of {self.size:,} samples")
 
     def multiply(self, columns: Floats) -> Floats:
         rows, bands = columns.T.astype(self.matrix.dtype), even_spans(self.size, max(BAND_ENTRIES // self.size, 256))
@@ -96,6 +102,7 @@ class HeldCovariance(Covariance):
             return
         if count > MANY_PAIRS * self.size and count > BLOCK:
             self._corrected, self._krylov, self.matrix = self.size, None, np.empty(0)
+            self._make_room()
             self.matrix = self.data.gram(_needs_double(*self.data.shape))
             self.engine.resources.enter(self, self.matrix.nbytes)
         else:
@@ -149,5 +156,6 @@ class HeldCovariance(Covariance):
             rounding = SINGLE_ROUNDING if self.matrix.dtype == np.float32 else 1e-13
             return residual * ritz.values[:count] + rounding * ritz.values[0]
 
-        ritz = krylov.converge(self.multiply, count, tolerance, steps_per_test=3)  # a test costs as much as a product
+        with convergence_shown(self.engine.journal, f"Finding the top {count} PCs") as show:
+            ritz = krylov.converge(self.multiply, count, tolerance, None, STEPS_PER_TEST, show)
         return ritz.values, krylov.vectors(ritz, count + BLOCK)

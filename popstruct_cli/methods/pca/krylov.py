@@ -1,7 +1,7 @@
 """The top eigenpairs of a symmetric matrix known only by its products: block Lanczos with thick restarts."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Self
@@ -10,6 +10,7 @@ import numpy as np
 
 from popstruct_cli.core.arrays import Floats
 from popstruct_cli.core.errors import PopstructError
+from popstruct_cli.core.journal import Journal
 from popstruct_cli.kernels.genotype.products import LANES, NARROW
 
 BLOCK = LANES
@@ -56,6 +57,21 @@ def streamed_tolerance(ritz: Ritz, count: int, effort: int) -> Floats:
     # Products are in single precision, so no residual can be known to better than the last term.
     structure |= not ritz.searched
     return np.where(structure, STRUCTURE_RESIDUAL, bulk) * values[:count] + 1e-7 * values[0]
+
+
+@contextmanager
+def convergence_shown(journal: Journal, label: str) -> Iterator[Callable[[float], None]]:
+    """Yields an `after_test` for `converge`. Residuals fall roughly geometrically."""
+    worst, shown = 0.0, 0
+
+    def after_test(excess: float) -> None:
+        nonlocal worst, shown
+        worst = max(worst, np.log(excess))
+        advance(step := max(0, int(100 * (1 - np.log(excess) / worst)) - shown))
+        shown += step
+
+    with journal.progress(label, 100) as advance:
+        yield after_test
 
 
 def capacity_for(count: int, spare_blocks: int = 14) -> int:

@@ -11,7 +11,15 @@ from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.engine.passes import Engine
 from popstruct_cli.engine.resources import reuse_freed_blocks
 from popstruct_cli.methods.pca.covariance import Covariance, Eigenpairs, fix_signs
-from popstruct_cli.methods.pca.krylov import BLOCK, MIN_BULK_PRODUCTS, Krylov, Ritz, capacity_for, streamed_tolerance
+from popstruct_cli.methods.pca.krylov import (
+    BLOCK,
+    MIN_BULK_PRODUCTS,
+    Krylov,
+    Ritz,
+    capacity_for,
+    convergence_shown,
+    streamed_tolerance,
+)
 from popstruct_cli.methods.pca.matrix import GenotypeMatrix
 
 MIN_SAMPLES = 256
@@ -102,21 +110,17 @@ class StreamedCovariance(Covariance):
         krylov = self._krylov = self._krylov or self._resume() or self._start(count)
         krylov.threads, capacity = self.engine.blas_threads, self._capacity(krylov, count)
         tolerance = partial(streamed_tolerance, count=count, effort=effort)
-        worst, shown = 0.0, 0
 
         def exact_tolerance(ritz: Ritz) -> Floats:
             return EXACT_RESIDUAL * ritz.values[:count] + 1e-7 * ritz.values[0]
 
         def after_test(excess: float) -> None:
-            nonlocal worst, shown
-            worst = max(worst, np.log(excess))  # residuals fall roughly geometrically
-            advance(step := max(0, int(100 * (1 - np.log(excess) / worst)) - shown))
-            shown += step
+            show(excess)
             if self.engine.checkpoints:
                 state = {"basis": krylov.basis[: krylov.size + krylov.block], "projected": krylov.projected}
                 self.engine.checkpoints.offer(self._checkpoint_key, state | {"products": np.array(krylov.products)})
 
-        with self.engine.journal.progress(f"Finding the top {count} PCs", 100) as advance:
+        with convergence_shown(self.engine.journal, f"Finding the top {count} PCs") as show:
             ritz = krylov.converge(
                 self.multiply, count, exact_tolerance if self.exact else tolerance, capacity, 1, after_test
             )
