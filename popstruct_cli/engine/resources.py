@@ -23,6 +23,7 @@ UNPLANNED_MEMORY = 48 * MEBIBYTE
 LIBRARY_ADDRESS_SPACE = 800 * MEBIBYTE
 THREAD_ADDRESS_SPACE = 250 * MEBIBYTE
 """Stacks, a malloc arena and BLAS buffers: mapped, so ulimit -v counts them, but hardly used."""
+KEPT_FREED = 64 * MEBIBYTE
 HELPERS_PER_THREAD = 3
 """One of ours, and at times one each in the BLAS of NumPy and of SciPy."""
 
@@ -32,7 +33,7 @@ def reuse_freed_blocks() -> None:
     trim_threshold, mmap_threshold = -1, -3
     with suppress(AttributeError):  # another C library
         ctypes.CDLL(None).mallopt(mmap_threshold, 32 * MEBIBYTE)
-        ctypes.CDLL(None).mallopt(trim_threshold, 64 * MEBIBYTE)
+        ctypes.CDLL(None).mallopt(trim_threshold, KEPT_FREED)
 
 
 @dataclass
@@ -93,6 +94,11 @@ class Resources:
         os.environ.update(dict.fromkeys(BLAS_THREAD_VARIABLES, "1"))
         # Idle OpenBLAS threads otherwise spin for a tenth of a second, on the cores that a pass needs.
         os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
+
+    def reuse_blocks_if_ample(self) -> None:
+        """For commands that do little but read. Each thread may then keep what it has freed."""
+        if self.free() > 16 * KEPT_FREED * self.threads:
+            reuse_freed_blocks()
 
     def enter(self, owner: object, n_bytes: float) -> None:
         """Count what `owner` holds for as long as it lives, in place of any earlier figure."""

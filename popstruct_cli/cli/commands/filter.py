@@ -16,6 +16,7 @@ def command(job: Job, source: Source, filters: FilterOptions, list_all: ListAll 
     from popstruct_cli.methods.qc.filters import apply_filters
 
     job.expect_genotypes()
+    job.engine.resources.reuse_blocks_if_ample()
     settings = filters.settings(job)
     genotypes = apply_filters(source.read(job, estimates=True), settings, job.engine, job.seed)
     if filters.king_cutoff is not None:

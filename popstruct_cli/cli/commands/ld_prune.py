@@ -28,6 +28,7 @@ def command(
     settings = pruning.settings()
     if not list_only:
         job.expect_genotypes()
+    job.engine.resources.reuse_blocks_if_ample()
     selected = source.read(job, estimates=True)
     genotypes = for_analysis(selected, job.engine)
     if unplaced := int(has_role(genotypes, "unplaced").sum()):
