@@ -21,7 +21,7 @@ from popstruct_cli.core.calls import Block, CallsInMemory, CallView, cells_of, i
 from popstruct_cli.core.estimates import CellBlock
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.core.journal import Hushed, Journal
-from popstruct_cli.core.rows import even_spans as even_spans
+from popstruct_cli.core.rows import even_spans
 from popstruct_cli.engine.resources import Resources
 from popstruct_cli.kernels.genotype.calls import select_samples
 

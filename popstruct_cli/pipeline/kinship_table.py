@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from popstruct_cli.core.arrays import Indices, Table
+from popstruct_cli.core.rows import even_spans
 from popstruct_cli.core.samples import Samples
 from popstruct_cli.core.text import TextColumn
-from popstruct_cli.engine.passes import Engine, even_spans
+from popstruct_cli.engine.passes import Engine
 from popstruct_cli.kernels.parse.decimals import format_decimals
 from popstruct_cli.kernels.parse.text import join_fields
 from popstruct_cli.methods.kinship.adjusted import AdjustedPairs, KinshipEstimator, adjusted_kinship

@@ -7,11 +7,12 @@ import numpy as np
 
 from popstruct_cli.core.arrays import Bytes, Indices
 from popstruct_cli.core.calls import row_bytes
+from popstruct_cli.core.rows import even_spans
 from popstruct_cli.core.samples import Samples
 from popstruct_cli.core.text import TextColumn
 from popstruct_cli.core.variants import HUMAN_AUTOSOMES, Variants
 from popstruct_cli.core.wording import counted
-from popstruct_cli.engine.passes import Engine, even_spans
+from popstruct_cli.engine.passes import Engine
 from popstruct_cli.kernels.parse.text import format_integers, join_fields
 
 BYTES_PER_SITE = 100

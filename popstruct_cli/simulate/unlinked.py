@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 from popstruct_cli.core.arrays import Bytes, Floats, Indices, Mask
 from popstruct_cli.core.errors import UsageError
 from popstruct_cli.core.genotypes import Genotypes
+from popstruct_cli.core.rows import even_spans
 from popstruct_cli.core.samples import Samples
-from popstruct_cli.engine.passes import Engine, even_spans
+from popstruct_cli.engine.passes import Engine
 from popstruct_cli.formats.io.spool import Spool
 from popstruct_cli.kernels.genotype.calls import pack
 from popstruct_cli.kernels.simulate.alleles import deal_alleles

@@ -13,9 +13,10 @@ from isal import isal_zlib
 
 from popstruct_cli.core.arrays import Bytes, Indices
 from popstruct_cli.core.errors import PopstructError
+from popstruct_cli.core.rows import even_spans
 from popstruct_cli.core.samples import Samples
 from popstruct_cli.core.variants import Variants
-from popstruct_cli.engine.passes import Engine, even_spans
+from popstruct_cli.engine.passes import Engine
 from popstruct_cli.formats.genotypes.assembly import Fileset
 from popstruct_cli.formats.genotypes.fields import SiteText, split_rows
 from popstruct_cli.formats.genotypes.limits import require_count

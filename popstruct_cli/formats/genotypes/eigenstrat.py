@@ -11,10 +11,11 @@ from popstruct_cli.core.arrays import Bytes, Indices, Mask
 from popstruct_cli.core.calls import CallSource, in_files, last_byte_mask, row_bytes
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.genotypes import Genotypes
+from popstruct_cli.core.rows import even_spans
 from popstruct_cli.core.samples import Samples, strings
 from popstruct_cli.core.text import LENGTH_BITS, TextColumn
 from popstruct_cli.core.variants import EIGENSTRAT_CODES, Variants
-from popstruct_cli.engine.passes import Engine, even_spans
+from popstruct_cli.engine.passes import Engine
 from popstruct_cli.formats.genotypes import ped, plink
 from popstruct_cli.formats.genotypes.assembly import Fileset, assemble
 from popstruct_cli.formats.genotypes.fields import (

@@ -8,10 +8,11 @@ import numpy as np
 from popstruct_cli.core.calls import CallSource, row_bytes
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.genotypes import Genotypes
+from popstruct_cli.core.rows import even_spans
 from popstruct_cli.core.samples import Samples
 from popstruct_cli.core.text import TextColumn, encode
 from popstruct_cli.core.variants import TEXT_PART, Variants
-from popstruct_cli.engine.passes import Engine, even_spans, packed_calls
+from popstruct_cli.engine.passes import Engine, packed_calls
 from popstruct_cli.formats.genotypes.assembly import Fileset
 from popstruct_cli.formats.genotypes.fields import (
     BYTES_PER_SAMPLE,

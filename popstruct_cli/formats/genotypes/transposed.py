@@ -6,7 +6,8 @@ import numpy as np
 
 from popstruct_cli.core.arrays import Bytes
 from popstruct_cli.core.calls import CallSource, row_bytes
-from popstruct_cli.engine.passes import Engine, even_spans
+from popstruct_cli.core.rows import even_spans
+from popstruct_cli.engine.passes import Engine
 from popstruct_cli.formats.genotypes.packed_file import ByteStore, read_pieces, stored_calls
 from popstruct_cli.formats.io.spool import Spool
 from popstruct_cli.kernels.parse.recode import transpose_calls

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from popstruct_cli.core.arrays import Floats
-from popstruct_cli.engine.passes import even_spans
+from popstruct_cli.core.rows import even_spans
 
 
 def matrix_chunks(matrix: Floats) -> Iterator[bytes]:

@@ -15,10 +15,10 @@ from popstruct_cli import __version__
 from popstruct_cli.core.arrays import Bytes, Floats, Table
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.model import MAX_LEVEL, MAX_STRIPES, SKETCH_BITS, Axes, Members, Model, Sites, stripes_of
+from popstruct_cli.core.rows import even_spans
 from popstruct_cli.core.samples import Samples
 from popstruct_cli.core.text import TextColumn, decode
 from popstruct_cli.core.variants import Variants
-from popstruct_cli.engine.passes import even_spans
 from popstruct_cli.engine.resources import Resources
 from popstruct_cli.formats.genotypes.fields import text_start, variants_of
 from popstruct_cli.formats.io.byte_stream import ROWS_PER_CHUNK, file_chunks

@@ -6,10 +6,11 @@ from functools import partial
 import numpy as np
 
 from popstruct_cli.core.choices import MOST_LISTED
+from popstruct_cli.core.rows import even_spans
 from popstruct_cli.core.samples import Samples
 from popstruct_cli.core.text import TextColumn, encode
 from popstruct_cli.core.variants import TEXT_PART, Variants
-from popstruct_cli.engine.passes import Engine, even_spans
+from popstruct_cli.engine.passes import Engine
 from popstruct_cli.kernels.parse.text import format_integers, join_fields
 
 HEADER = b"kind\tFID\tIID\tchromosome\tposition\tvariant\treason\n"

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from popstruct_cli.core.arrays import Floats, Strings
+from popstruct_cli.core.rows import even_spans
 from popstruct_cli.core.text import encode
 from popstruct_cli.core.variants import Variants, contig_key
-from popstruct_cli.engine.passes import even_spans
 
 
 def as_bytes(lines: Iterable[str]) -> Iterator[bytes]:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from popstruct_cli.core.arrays import Array, Table
+from popstruct_cli.core.rows import even_spans
 from popstruct_cli.core.text import encode
-from popstruct_cli.engine.passes import even_spans
 
 NUMBER = "%.10g"
 

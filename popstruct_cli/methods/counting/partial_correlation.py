@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from popstruct_cli.core.arrays import Floats
-from popstruct_cli.engine.passes import even_spans
+from popstruct_cli.core.rows import even_spans
 from popstruct_cli.kernels.genotype.deflation import deflated_square_sums
 from popstruct_cli.methods.pca.covariance import Covariance, Eigenpairs
 from popstruct_cli.methods.pca.held_covariance import HeldCovariance

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from popstruct_cli.core.arrays import Array, Floats, Indices, Mask
-from popstruct_cli.engine.passes import even_spans
+from popstruct_cli.core.rows import even_spans
 from popstruct_cli.kernels.genotype.stretches import high_scoring_stretches
 from popstruct_cli.methods.factors.fit import Factors
 from popstruct_cli.methods.pca.matrix import GenotypeMatrix

@@ -10,7 +10,7 @@ import numpy as np
 
 from popstruct_cli.core.arrays import Floats, Indices, Mask
 from popstruct_cli.core.choices import SECOND_DEGREE
-from popstruct_cli.engine.passes import even_spans
+from popstruct_cli.core.rows import even_spans
 from popstruct_cli.methods.factors.whitened import PairValues, Whitened
 
 NEAREST_STRANGER = 7

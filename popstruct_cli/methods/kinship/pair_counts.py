@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from popstruct_cli.core.arrays import Array, Floats, Mask
 from popstruct_cli.core.calls import Block, row_bytes
 from popstruct_cli.core.genotypes import Genotypes
-from popstruct_cli.engine.passes import Engine, even_spans
+from popstruct_cli.core.rows import even_spans
+from popstruct_cli.engine.passes import Engine
 from popstruct_cli.kernels.genotype.by_sample import GROUP, GROUP_WORDS, empty_planes, fill_planes
 from popstruct_cli.kernels.genotype.pair_counts import BOTH, FIRST_ONLY, OPPOSITE, SECOND_ONLY, count_pairs
 

@@ -12,7 +12,8 @@ import numpy as np
 
 from popstruct_cli.core.arrays import Floats, Indices, Mask
 from popstruct_cli.core.choices import DEFAULT_ALPHA, THIRD_DEGREE
-from popstruct_cli.engine.passes import Engine, even_spans
+from popstruct_cli.core.rows import even_spans
+from popstruct_cli.engine.passes import Engine
 from popstruct_cli.methods.factors.fit import Factors, decompose, fit_factors, refine
 from popstruct_cli.methods.factors.whitened import PairValues, Whitened
 from popstruct_cli.methods.kinship.mismatch import BAND, TILE, is_blind_to_king, pairs_by_mismatch, tiles_among

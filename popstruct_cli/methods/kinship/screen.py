@@ -23,7 +23,8 @@ import numpy as np
 from popstruct_cli.core.arrays import Floats, Indices, Singles
 from popstruct_cli.core.calls import Block, CallView, row_bytes
 from popstruct_cli.core.genotypes import Genotypes
-from popstruct_cli.engine.passes import Engine, even_spans, read_block
+from popstruct_cli.core.rows import even_spans
+from popstruct_cli.engine.passes import Engine, read_block
 from popstruct_cli.kernels.genotype.by_sample import GROUP, empty_planes, fill_planes
 from popstruct_cli.kernels.genotype.pair_counts import (
     BOTH,

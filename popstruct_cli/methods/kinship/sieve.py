@@ -13,7 +13,8 @@ import numpy as np
 from popstruct_cli.core.arrays import Floats, Indices, Singles
 from popstruct_cli.core.calls import Block, CallView
 from popstruct_cli.core.genotypes import Genotypes
-from popstruct_cli.engine.passes import Engine, even_spans, read_block
+from popstruct_cli.core.rows import even_spans
+from popstruct_cli.engine.passes import Engine, read_block
 from popstruct_cli.kernels.aligned import aligned_zeros
 from popstruct_cli.kernels.genotype.by_sample import GROUP
 from popstruct_cli.kernels.genotype.integer_gram import COLUMNS, Steps, WholeCalls

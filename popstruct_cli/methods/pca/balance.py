@@ -12,8 +12,8 @@ from popstruct_cli.core.arrays import Floats, Indices
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.labels import number_labels
 from popstruct_cli.core.model import Axes, Model
+from popstruct_cli.core.rows import even_spans
 from popstruct_cli.core.spectrum import Spectrum
-from popstruct_cli.engine.passes import even_spans
 from popstruct_cli.methods.pca.components import Pca
 from popstruct_cli.methods.pca.covariance import Covariance, fix_signs
 from popstruct_cli.methods.pca.krylov import top_eigenpairs

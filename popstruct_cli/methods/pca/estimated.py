@@ -15,7 +15,8 @@ from popstruct_cli.core.arrays import Array, Floats
 from popstruct_cli.core.calls import Block, cells_of, stored_bytes
 from popstruct_cli.core.estimates import Cells
 from popstruct_cli.core.genotypes import Genotypes
-from popstruct_cli.engine.passes import Engine, even_spans
+from popstruct_cli.core.rows import even_spans
+from popstruct_cli.engine.passes import Engine
 from popstruct_cli.kernels.genotype.estimates import dosage_values, posterior_values
 from popstruct_cli.methods.pca.matrix import BLOCK_VARIANTS, BlockMatrix, GenotypeMatrix, Operator
 from popstruct_cli.methods.qc.counts import count_missing

@@ -5,7 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from popstruct_cli.core.arrays import Array, Floats, Indices
-from popstruct_cli.engine.passes import Engine, even_spans
+from popstruct_cli.core.rows import even_spans
+from popstruct_cli.engine.passes import Engine
 from popstruct_cli.methods.pca.covariance import Covariance, Eigenpairs, fix_signs
 from popstruct_cli.methods.pca.krylov import BLOCK, Krylov, Ritz, capacity_for, convergence_shown
 from popstruct_cli.methods.pca.matrix import GenotypeMatrix

@@ -12,7 +12,8 @@ import numpy as np
 from popstruct_cli.core.arrays import Floats, Indices
 from popstruct_cli.core.calls import Block
 from popstruct_cli.core.genotypes import Genotypes
-from popstruct_cli.engine.passes import Engine, even_spans
+from popstruct_cli.core.rows import even_spans
+from popstruct_cli.engine.passes import Engine
 from popstruct_cli.kernels.genotype.calls import select_samples, unpack
 from popstruct_cli.kernels.genotype.regression import solve_over_called
 from popstruct_cli.methods.pca.frequencies import RIDGE, Frequencies

@@ -6,7 +6,7 @@ import numpy as np
 
 from popstruct_cli.core.arrays import Floats, Singles
 from popstruct_cli.core.calls import Block, CallsInMemory, row_bytes
-from popstruct_cli.engine.passes import even_spans
+from popstruct_cli.core.rows import even_spans
 from popstruct_cli.kernels.genotype.integer_gram import Steps, WholeCalls, empty_half, whole_of
 from popstruct_cli.methods.pca.matrix import GRAM_LABEL, GenotypeMatrix
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from popstruct_cli.core.arrays import Array, Floats, Indices, Table
+from popstruct_cli.core.rows import even_spans
 from popstruct_cli.core.variants import Variants
-from popstruct_cli.engine.passes import even_spans
 from popstruct_cli.methods.pca.matrix import GenotypeMatrix
 from popstruct_cli.methods.pca.places import Places
 

@@ -10,8 +10,9 @@ from popstruct_cli.core.arrays import Floats, Indices, Mask, Strings, Table
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.labels import number_labels
 from popstruct_cli.core.model import Model
+from popstruct_cli.core.rows import even_spans
 from popstruct_cli.core.samples import Samples, strings
-from popstruct_cli.engine.passes import Engine, even_spans
+from popstruct_cli.engine.passes import Engine
 from popstruct_cli.methods.projection.clusters import Clusters, clusters_of
 from popstruct_cli.methods.projection.placement import Projection
 

@@ -13,9 +13,9 @@ import numpy as np
 from popstruct_cli.core.arrays import Floats, Indices, Singles
 from popstruct_cli.core.calls import Block
 from popstruct_cli.core.journal import Journal
+from popstruct_cli.core.rows import even_spans
 from popstruct_cli.core.text import TextColumn
 from popstruct_cli.core.variants import Variants
-from popstruct_cli.engine.passes import even_spans
 from popstruct_cli.methods.genome.genome_blocks import genome_blocks
 from popstruct_cli.methods.pca.matrix import GenotypeMatrix, Operator
 from popstruct_cli.methods.projection.least_squares import Fits, fitted_batches

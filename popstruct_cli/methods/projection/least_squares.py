@@ -8,7 +8,8 @@ import numpy as np
 
 from popstruct_cli.core.arrays import Floats, Indices
 from popstruct_cli.core.calls import Block
-from popstruct_cli.engine.passes import Engine, even_spans
+from popstruct_cli.core.rows import even_spans
+from popstruct_cli.engine.passes import Engine
 from popstruct_cli.kernels.genotype.products import padded_width
 from popstruct_cli.methods.pca.matrix import GenotypeMatrix, Operator
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from popstruct_cli.core.arrays import Floats, Indices, Mask, Singles
 from popstruct_cli.core.model import Members
+from popstruct_cli.core.rows import even_spans
 from popstruct_cli.core.samples import Samples
-from popstruct_cli.engine.passes import Engine, even_spans
+from popstruct_cli.engine.passes import Engine
 from popstruct_cli.methods.projection.relatives import (
     SAME_GENOME,
     SHORTLIST,

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from popstruct_cli.core.arrays import Floats, Indices, Mask
+from popstruct_cli.core.rows import even_spans
 from popstruct_cli.core.samples import Samples
-from popstruct_cli.engine.passes import even_spans
 
 MAX_RELATIVES = 8
 SHORTLIST = 32

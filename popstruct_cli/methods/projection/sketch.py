@@ -16,7 +16,8 @@ import numpy as np
 from popstruct_cli.core.arrays import Bytes, Indices, Mask, Singles
 from popstruct_cli.core.calls import Block
 from popstruct_cli.core.model import MAX_LEVEL, MAX_STRIPES, SKETCH_BITS, Model, Sites, stripes_of
-from popstruct_cli.engine.passes import Engine, even_spans
+from popstruct_cli.core.rows import even_spans
+from popstruct_cli.engine.passes import Engine
 from popstruct_cli.kernels.genotype.products import to_panels
 from popstruct_cli.methods.pca.matrix import GenotypeMatrix, Operator
 from popstruct_cli.methods.projection.least_squares import Fits, fit_samples

@@ -11,9 +11,10 @@ from popstruct_cli.core.calls import COPIES_BY_CODE, Block, CallsInMemory, row_b
 from popstruct_cli.core.errors import PopstructError
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.core.model import Sites
+from popstruct_cli.core.rows import even_spans
 from popstruct_cli.core.samples import Samples, strings
 from popstruct_cli.core.variants import Variants
-from popstruct_cli.engine.passes import Engine, even_spans
+from popstruct_cli.engine.passes import Engine
 from popstruct_cli.kernels.genotype.calls import decode, pack, select_samples
 
 AS_CALLED, AS_REFERENCE, LISTED_ONLY, TO_BE_TESTED = "missing", "reference", "unknown", "untested"

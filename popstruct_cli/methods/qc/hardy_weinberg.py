@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 
 from popstruct_cli.core.arrays import Array, Floats, Indices, Mask
-from popstruct_cli.engine.passes import Engine, even_spans
+from popstruct_cli.core.rows import even_spans
+from popstruct_cli.engine.passes import Engine
 from popstruct_cli.kernels.genotype.hardy_weinberg import LOG_2, tail_ratios
 
 ROUNDING = 1e-9

@@ -22,7 +22,8 @@ from popstruct_cli.core.estimates import (
     copies_by_cell,
 )
 from popstruct_cli.core.genotypes import Genotypes
-from popstruct_cli.engine.passes import Engine, even_spans
+from popstruct_cli.core.rows import even_spans
+from popstruct_cli.engine.passes import Engine
 from popstruct_cli.kernels.genotype.calls import pack
 from popstruct_cli.kernels.genotype.cell_classes import look_up
 from popstruct_cli.methods.qc.counts import MOST_GUESSED, count_variants

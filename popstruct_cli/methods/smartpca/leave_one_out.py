@@ -6,7 +6,7 @@ import numpy as np
 
 from popstruct_cli.core.arrays import Floats
 from popstruct_cli.core.calls import Block
-from popstruct_cli.engine.passes import even_spans
+from popstruct_cli.core.rows import even_spans
 from popstruct_cli.methods.pca.covariance import Eigenpairs
 from popstruct_cli.methods.pca.matrix import GenotypeMatrix, Operator
 

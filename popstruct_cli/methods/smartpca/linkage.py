@@ -6,8 +6,8 @@ import numpy as np
 
 from popstruct_cli.core.arrays import Floats, Indices, Mask
 from popstruct_cli.core.calls import Block
+from popstruct_cli.core.rows import even_spans
 from popstruct_cli.core.variants import Variants, contig_bounds
-from popstruct_cli.engine.passes import even_spans
 from popstruct_cli.methods.genome.genome_blocks import BASES_PER_CENTIMORGAN, map_places
 from popstruct_cli.methods.pca.matrix import GenotypeMatrix, Operator
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from popstruct_cli.core.choices import THIRD_DEGREE
-from popstruct_cli.engine.passes import even_spans
+from popstruct_cli.core.rows import even_spans
 from popstruct_cli.methods.kinship import sieve
 from popstruct_cli.methods.kinship.king import pairs_above
 from tests.support import genotypes_of
