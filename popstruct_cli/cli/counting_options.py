@@ -7,7 +7,7 @@ from popstruct_cli.core.choices import TEST_TITLES
 from popstruct_cli.core.errors import UsageError
 
 ALL_TESTS = ",".join(TEST_TITLES)
-Tests = Annotated[str, option("The tests to run, separated by commas, or 'none'.", "LIST")]
+Tests = Annotated[str, option(f"Any of {', '.join(TEST_TITLES)}, with commas between them; or 'none'.", "LIST")]
 
 
 def parse_tests(text: str) -> tuple[str, ...]:

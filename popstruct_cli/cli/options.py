@@ -35,7 +35,12 @@ GENERAL, LARGE = "General", "Large runs"
 
 Pcs = Annotated[
     int | None,
-    option(f"Number of PCs. Default: {DEFAULT_PCS}, or all there are if fewer.", "K", min=1, show_default=False),
+    option(
+        f"Number of PCs. Default: {DEFAULT_PCS}, or all there are if fewer; in `run`, more if more are real.",
+        "K",
+        min=1,
+        show_default=False,
+    ),
 ]
 ScaleOption = Annotated[Scale, option("How each variant is standardised.")]
 SolverOption = Annotated[

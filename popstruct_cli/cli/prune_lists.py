@@ -20,13 +20,14 @@ def write_prune_lists(job: Job, variants: Variants, kept: Mask, among: Variants)
     renamed = variants.take(names.by_site & kept).id
     if n_unnamed := int(((renamed.lengths == 1) & (count_byte(renamed, ord(".")) == 1)).sum()):
         job.engine.journal.note(
-            f"Listed {counted(n_unnamed, 'kept variant')} with no ID as chr:pos:ref:alt; plink2's --extract finds them "
-            "only after --set-missing-var-ids '@:#:$r:$a'"
+            f"The .prune.in names {counted(n_unnamed, 'variant')} with no ID as chr:pos:ref:alt; to use it in plink2, "
+            "add --set-missing-var-ids '@:#:$r:$a'"
         )
     if n_repeated := len(renamed) - n_unnamed:
         job.engine.journal.warn(
-            f"listed {counted(n_repeated, 'kept variant')} with a repeated ID as chr:pos:ref:alt, which plink2's "
-            "--extract passes over in silence; first rename all variants with plink2 --set-all-var-ids '@:#:$r:$a'"
+            f"the .prune.in names {counted(n_repeated, 'variant')} with a repeated ID as chr:pos:ref:alt, which "
+            "plink2's --extract passes over in silence; to use it there, first rename all variants with plink2 "
+            "--set-all-var-ids '@:#:$r:$a'"
         )
     job.write(".prune.in", names.chunks(kept), main=True)
     job.write(".prune.out", names.chunks(~kept))

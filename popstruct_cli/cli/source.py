@@ -25,7 +25,7 @@ FIELDS = {"--pfile": ("GT", "DS"), "--bgen": ("DS", "GP"), "--beagle": ("GL",)}
 def stdin_head() -> bytes:
     """The first bytes of standard input, which tell what it holds. The rest stays in `sys.stdin.buffer`."""
     if sys.stdin is None or sys.stdin.isatty():
-        raise UsageError("no input; give --bfile, --pfile, --vcf or --eigenstrat, or pipe genotypes in")
+        raise UsageError("no input; give --bfile, --vcf or another input option, or pipe genotypes in")
     if not (head := sys.stdin.buffer.read(512)):
         raise PopstructError("standard input is empty; give --bfile PREFIX, or look for a failure earlier in the pipe")
     return head

@@ -69,7 +69,8 @@ class Journal:
         if not keep.any():
             raise PopstructError(f"no {removal.kind} is left after dropping {dropped}: {removal.reason}")
         self.removals.append(removal)
-        self.note(f"{'Projected, not fitted,' if removal.projected else 'Dropped'} {dropped}: {removal.reason}")
+        done = f"Set aside {dropped}, to be projected" if removal.projected else f"Dropped {dropped}"
+        self.note(f"{done}: {removal.reason}")
 
 
 class Hushed(Journal):

@@ -122,7 +122,8 @@ class SavedResults:
                 shared = min(len(listed[0]), len(listed[-1]))
                 if not np.allclose(listed[0][:shared], listed[-1][:shared], rtol=0.05):
                     self.engine.journal.warn(
-                        f"the scree shows no cuts: {table.path} has the eigenvalues of another PCA"
+                        f"the scree shows no cuts: {table.path} has other eigenvalues than the PCA, as it does where "
+                        "the PCA allowed for missing calls or was balanced"
                     )
                     return Scree(listed[0], {})
             if name in KEPT_COLUMNS:

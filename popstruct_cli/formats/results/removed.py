@@ -22,7 +22,7 @@ def removed_chunks(engine: Engine, list_all: bool) -> Iterator[bytes]:
     for removal in engine.journal.removals:
         count = len(removal.removed)
         if removal.kind == "variant" and count > MOST_LISTED and not list_all:
-            engine.journal.note(f"The .removed.tsv gives {count:,} variants one row; --list-all names each")
+            engine.journal.note(f"The .removed.tsv has one row for {count:,} variants; --list-all names each")
             yield encode(f"variants\tNA\tNA\tNA\tNA\t{count}\t{removal.reason}\n")
         else:
             rows = partial(_rows, removal.removed, _starts(removal.removed), removal.reason)

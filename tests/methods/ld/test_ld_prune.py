@@ -175,7 +175,7 @@ def test_variants_without_their_own_id_are_listed_by_site():
     copies[1] = copies[0]
     write_fileset("named", copies, sid=["twice", "twice", ".", "rs1", "par", "par"], chromosome=[*"11111X"])
     said = popstruct("ld-prune", "--bfile", "named", "--out", "a").stderr
-    assert "Warning: listed 2 kept variants with a repeated ID" in said
+    assert "Warning: the .prune.in names 2 variants with a repeated ID" in said
     assert lines("a.prune.in") == ["1:1000:G:A", "1:3000:G:A", "rs1", "1:5000:G:A"]
     assert lines("a.prune.out") == ["1:2000:G:A"]
     popstruct("filter", "--bfile", "named", "--extract", "a.prune.in", "--out", "b")

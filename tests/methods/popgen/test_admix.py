@@ -50,7 +50,7 @@ def test_k_and_proportions_of_unequal_groups_with_missing_calls_and_a_duplicate(
     copies, frequencies = mixed_copies(truth, 5000, missing=0.1)
     copies[:, 1], copies[:, 2], copies[7] = copies[:, 0], -1, 2
     done = popstruct("admix", "--bfile", write(copies), "--k", 3, "--out", "given")
-    assert "Projected, not fitted, 1 sample: close kin" in done.stderr
+    assert "Set aside 1 sample, to be projected: close kin" in done.stderr
     assert "residuals" not in popstruct("admix", "--bfile", "x", "--out", "o").stderr
     table, placed = read_table("o.admix.tsv"), np.arange(len(truth)) != 2
     found = proportions(table)
