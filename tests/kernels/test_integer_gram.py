@@ -19,8 +19,8 @@ def gram_and_reference(codes, mean, divisor):
 def test_any_calls_means_and_divisors(case):
     codes, random = case
     mean, divisor = random.uniform(0, 2, len(codes)), random.choice([0.7, 1, 1.3], len(codes))
-    # A missing call's term is rounded to half a unit of 2 × 2**-15 × the most that a sample lacks.
-    np.testing.assert_allclose(*gram_and_reference(codes, mean, divisor), atol=1e-3 + len(codes) ** 1.5 * 2**-13)
+    # Each missing call of a pair adds a term that is off by up to 3 units, of at most 2 × 1.02 / 508.
+    np.testing.assert_allclose(*gram_and_reference(codes, mean, divisor), atol=1e-3 + 0.012 * np.sqrt(2 * len(codes)))
 
 
 @pytest.mark.parametrize("mean", [0.1, 1.0, 1.9])
@@ -29,10 +29,10 @@ def test_sums_that_would_overflow_a_byte(mean):
     np.testing.assert_allclose(*gram_and_reference(codes, np.full(700, mean), np.ones(700)), atol=1e-3)
 
 
-def test_several_panels_and_stretches_with_rare_variants():
+def test_several_panels_and_stretches_with_rare_variants_and_a_nearly_empty_sample():
     random = np.random.default_rng(0)
     frequency = random.choice([0.002, 0.1, 0.4, 0.99], 5000)
     codes = np.array([NO_COPIES, ONE_COPY, TWO_COPIES])[random.binomial(2, frequency[:, None], (5000, 150))]
-    codes[random.random(codes.shape) < 0.02] = MISSING
+    codes[random.random(codes.shape) < np.where(np.arange(150) == 70, 0.95, 0.02)] = MISSING
     found, expected = gram_and_reference(codes, 2 * frequency, np.sqrt(2 * frequency * (1 - frequency)))
     assert np.sqrt(np.mean((found - expected) ** 2)) < 1e-3 * np.sqrt(5000)  # a thousandth of the sampling error

@@ -15,19 +15,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from popstruct_cli.core.arrays import Bytes, Floats, Indices, Singles
-from popstruct_cli.core.calls import MISSING, NO_COPIES, ONE_COPY, Block
+from popstruct_cli.core.calls import COPIES_BY_CODE, MISSING, NO_COPIES, ONE_COPY, Block
+from popstruct_cli.core.rows import even_spans
 from popstruct_cli.kernels.aligned import aligned_zeros
 from popstruct_cli.kernels.genotype.calls import LOW_BITS, row_word, store_word
+from popstruct_cli.kernels.genotype.products import NARROW, PackedMatrix
 from popstruct_cli.kernels.genotype.regrouped import STEP, TABLES, regrouped, word_of
 from popstruct_cli.kernels.jit import simd
 from popstruct_cli.kernels.jit.loader import helper, kernel
 
 COLUMNS = 64
-GOLDEN = 40503
-"""2¹⁶ over the golden ratio: its multiples spread evenly."""
 TABLE_BYTES = (256 + 21) * COLUMNS
 STRETCH_STEPS = 64
 """Steps whose p stay in cache."""
+ROWS_AT_ONCE, LARGEST_ROW = 64, 508
+"""Of p, in whole units, so that their sum fits in 16 bits."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ class WholeCalls:
         m, n_slots = block.n_samples, steps.variants.size
         n_panels = -(-m // COLUMNS)
         self._centres, weights = (steps.kinds < 0).astype(np.int64), steps.kinds**-2.0
-        packed = np.empty((n_slots, n_panels * COLUMNS // 4), np.uint8)
+        self._block = Block(packed := np.empty((n_slots, n_panels * COLUMNS // 4), np.uint8), m, 0)
         self._panels = np.empty((n_panels, n_slots, COLUMNS // 4), np.uint8)
         _orient(block.packed, steps.variants, mean, self._centres, packed, self._panels)
         self._words = regrouped(packed, m)
@@ -84,7 +86,7 @@ class WholeCalls:
         self._weights = (ends * weights).astype(np.float32)
         self._missing = np.empty(n_missing + 1, np.uint16)
         self._stops = np.empty((-(-len(ends) // STRETCH_STEPS), m), np.int32)
-        self._most_missing = _list_missing(self._words, self._centres, self._missing, self._stops)
+        _list_missing(self._words, self._centres, self._missing, self._stops)
         self._offsets = np.where(steps.variants < 0, 0, 1 - np.abs(mean[steps.variants] - 1) - self._centres[:, None])
         self._slopes = weights[:, None] * self._offsets
         self._tables = aligned_zeros(TABLES * TABLE_BYTES, dtype=np.int8)
@@ -97,13 +99,28 @@ class WholeCalls:
 
     def add_to_half(self, half: Floats) -> None:
         sums, rows = aligned_zeros(*half.shape[1:]), aligned_zeros(STRETCH_STEPS * STEP, COLUMNS, dtype=np.int16)
-        unit = 2 * np.abs(self._slopes).max() / max(2**15 // max(self._most_missing, 1) - 1, 1) or 1.0
-        terms = self._centres, self._slopes / unit, self._offsets, unit
+        terms = np.stack([self._slopes, -self._slopes * self._offsets / 2], axis=-1).reshape(-1, 2)
+        unit = 2 * np.abs(terms).max() / LARGEST_ROW or 1.0
+        # At random, or like variants would all round the same way.
+        rounded = np.floor(terms / unit + np.random.default_rng(0).random(terms.shape)).astype(np.int16)
+        of_all = self._sum_of_p(terms, len(half))
         for panel, total in enumerate(half):
             lower = sums[COLUMNS * panel :]
             self.add_products(panel, COLUMNS * panel, lower)
             lower[:COLUMNS] /= 2  # the transpose brings the other half
-            _add_sparse(self._panels[panel], *terms, self._missing, self._stops, rows, sums, total)
+            if len(self._missing) > 1:
+                _add_sparse(self._panels[panel], self._centres, rounded, unit, self._missing, self._stops, rows, sums)
+            _move(sums, of_all[panel], total)
+
+    def _sum_of_p(self, terms: Floats, n_panels: int) -> Floats:
+        """Shape (panels, COLUMNS). `terms` are the factors of t and o in each variant's p."""
+        levels = terms[:, :1] * (COPIES_BY_CODE - self._centres.repeat(STEP)[:, None]) + terms[:, 1:]
+        levels[:, MISSING] = 0
+        total = np.zeros((n_panels * COLUMNS, NARROW))
+        for span in even_spans(len(levels), STRETCH_STEPS * STEP):
+            part = PackedMatrix(self._block.part(span.start, span.stop), levels[span])
+            part.add_times(np.ones((part.n_variants, 1)), total[: part.n_samples])
+        return total[:, 0].reshape(n_panels, COLUMNS).copy()
 
 
 @helper
@@ -147,12 +164,11 @@ def _end_runs(words: Indices, centres: Indices, squares: Indices, ends: Bytes) -
 
 
 @kernel
-def _list_missing(words: Indices, centres: Indices, missing: NDArray[np.uint16], stops: NDArray[np.int32]) -> int:
-    """Each sample's missing calls in each stretch, and the most that any has. In `words` they become c copies."""
-    count = most = 0
+def _list_missing(words: Indices, centres: Indices, missing: NDArray[np.uint16], stops: NDArray[np.int32]) -> None:
+    """Each sample's missing calls in each stretch. In `words` they become c copies."""
+    count = 0
     for stretch in range(len(stops)):
         for sample in range(stops.shape[1]):
-            start = count
             for step in range(STRETCH_STEPS * stretch, min(STRETCH_STEPS * (stretch + 1), len(words))):
                 bits, first = _missing_bits(word_of(words, step, sample)), STEP * (step % STRETCH_STEPS)
                 words[step, sample] ^= bits * (MISSING ^ (ONE_COPY if centres[step] else NO_COPIES))
@@ -161,8 +177,7 @@ def _list_missing(words: Indices, centres: Indices, missing: NDArray[np.uint16],
                 while bits := bits & bits - 1:
                     missing[count] = first + (simd.trailing_zeros(bits) >> 1)
                     count += 1
-            stops[stretch, sample], most = count, max(most, count - start)
-    return most
+            stops[stretch, sample] = count
 
 
 @helper
@@ -235,37 +250,34 @@ def _add_dense(
 def _add_sparse(
     panel: Bytes,
     centres: Indices,
-    slopes: Floats,
-    offsets: Floats,
+    terms: NDArray[np.int16],
     unit: float,
     missing: NDArray[np.uint16],
     stops: NDArray[np.int32],
     rows: NDArray[np.int16],
     sums: Singles,
-    total: Floats,
 ) -> None:
-    """Add S to `sums`, and move them to `total`. `slopes` are w a, in the `unit` of the `rows` of p."""
-    of_all, start = simd.splat(0, np.float64, 64), 0
+    """sums += Σ (1 − o) p′, for the factors of t and o in whole `unit`s."""
+    start = 0
     for stretch in range(len(stops)):
-        for step in range(STRETCH_STEPS * stretch, min(STRETCH_STEPS * (stretch + 1), len(slopes))):
-            of_step = simd.splat(0, np.float32, 64)
-            for slot in range(STEP):
-                t, called = _decode(panel, STEP * step + slot, centres[step])
-                p = simd.convert(t, np.float32) - simd.convert(called, np.float32) * (offsets[step, slot] / 2)
-                p *= slopes[step, slot]
-                dither = (
-                    (STEP * step + slot) * GOLDEN & 0xFFFF
-                ) / 2**16 - 0.5  # or like variants would all round alike
-                simd.store(rows, COLUMNS * (STEP * (step % STRETCH_STEPS) + slot), simd.rounded(p + dither))
-                of_step += p
-            of_all += simd.convert(of_step, np.float64) * unit
-        for sample in range(len(total)):
-            if start < stops[stretch, sample]:
+        first = len(rows) * stretch
+        for variant in range(first, min(first + len(rows), len(terms))):
+            t, called = _decode(panel, variant, centres[variant // STEP])
+            p = simd.convert(t, np.int16) * terms[variant, 0] + simd.convert(called, np.int16) * terms[variant, 1]
+            simd.store(rows, COLUMNS * (variant - first), p)
+        for sample in range(len(sums)):
+            while start < stops[stretch, sample]:
                 at, row = COLUMNS * sample, simd.splat(0, np.int16, 64)
-                for entry in range(start, stops[stretch, sample]):
+                stop = min(stops[stretch, sample], start + ROWS_AT_ONCE)
+                for entry in range(start, stop):
                     row += simd.load(rows, COLUMNS * simd.total(simd.load(missing, entry, 1)), 64)
                 simd.store(sums, at, simd.load(sums, at, 64) + simd.convert(row, np.float32) * unit)
-                start = stops[stretch, sample]
+                start = stop
+
+
+@kernel
+def _move(sums: Singles, less: Floats, total: Floats) -> None:
     for at in range(0, sums.size, COLUMNS):
-        simd.store(total, at, simd.load(total, at, 64) + simd.convert(simd.load(sums, at, 64), np.float64) - of_all)
+        row = simd.convert(simd.load(sums, at, 64), np.float64) - simd.load(less, 0, 64)
+        simd.store(total, at, simd.load(total, at, 64) + row)
         simd.store(sums, at, simd.splat(0, np.float32, 64))

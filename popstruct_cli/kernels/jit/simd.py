@@ -28,10 +28,6 @@ def convert(vector: Vector, dtype: Any) -> Vector:
     """Each lane's value as `dtype`, like `astype`."""
 
 
-def rounded(vector: Vector) -> Vector:
-    """Each float32 lane as the nearest int16."""
-
-
 def lanes(vector: Vector) -> Any:
     """How many it has: a constant."""
 

@@ -127,19 +127,6 @@ def _convert(source: VectorType, dtype: Any) -> tuple[Any, Emit]:
     return vector, lambda context, builder, value, _: getattr(builder, name)(value, context.get_value_type(vector))
 
 
-@defines(simd.rounded, VectorType)
-def _rounded(source: VectorType) -> tuple[Any, Emit]:
-    vector = VectorType(types.int16, source.lanes)
-
-    def emit(context: Any, builder: Any, value: Any) -> Any:
-        # Floats of this size are whole numbers, so the sum's low bits are the answer.
-        shifted = builder.fadd(value, ir.Constant(value.type, [1.5 * 2**23] * source.lanes))
-        bits = builder.bitcast(shifted, ir.VectorType(ir.IntType(32), source.lanes))
-        return builder.trunc(bits, context.get_value_type(vector))
-
-    return vector, emit
-
-
 @defines(simd.lanes, VectorType)
 def _lanes(vector: VectorType) -> tuple[Any, Emit]:
     return types.int64, lambda context, *_: context.get_constant(types.int64, vector.lanes)

@@ -39,7 +39,8 @@ class HeldCovariance(Covariance):
 
     def __init__(self, data: GenotypeMatrix, seed: int, matrix: Array | None = None, rough: bool = False) -> None:
         super().__init__(data, seed)
-        resources, self._corrected = self.engine.resources, self.size
+        resources = self.engine.resources
+        self._corrected = self.size  # how many top eigenpairs are those of the true K
         if matrix is None:
             self._make_room()
             double = _needs_double(*data.shape)
