@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import inspect
 import math
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -51,6 +52,7 @@ def command_with(
         parameters = [each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in plain + shared]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {each.name: each.annotation for each in parameters}
+        run.__doc__ = re.sub(r"(?<=\S)\n(?=\S)", " ", inspect.getdoc(function) or "")  # --help would keep the line ends
         return run
 
     return decorate
