@@ -113,22 +113,26 @@ class SavedResults:
 
     def scree(self) -> Scree:
         """Tests often list more eigenvalues than `pca` wrote."""
-        listed: list[Floats] = []
+        listed, unlike = list[Floats](), list[str]()
         real: dict[str, Sequence[int]] = {}
         for name in filter(self.paths, ("eigenval", *KEPT_COLUMNS)):
             table = self.table(name)
             if name != "map":
-                listed.append(table.column("eigenvalue"))
-                shared = min(len(listed[0]), len(listed[-1]))
-                if not np.allclose(listed[0][:shared], listed[-1][:shared], rtol=0.05):
-                    self.engine.journal.warn(
-                        f"the scree shows no cuts: {table.path} has other eigenvalues than the PCA, as it does where "
-                        "the PCA allowed for missing calls or was balanced"
-                    )
-                    return Scree(listed[0], {})
+                values = table.column("eigenvalue")
+                first = listed[0][: len(values)] if listed else values
+                if np.allclose(first, values[: len(first)], rtol=0.05):
+                    listed.append(values)
+                else:  # as the older tests have in a `run` that allowed for missing calls
+                    unlike.append(table.path)
             if name in KEPT_COLUMNS:
                 first_row = int(name != "map")  # MAP has a row for no PC
                 real[name] = (np.flatnonzero(table.column(KEPT_COLUMNS[name]) > 0) + first_row).tolist()
+        if unlike and not (len(listed) > 1 and self.paths("summary")):
+            self.engine.journal.warn(
+                f"the scree shows no cuts: {unlike[0]} has other eigenvalues than the PCA, as it does where "
+                "the PCA allowed for missing calls or was balanced"
+            )
+            return Scree(listed[0], {})
         if self.paths("summary") and self.table("summary").rough_rows > 1:  # `run --tests none` leaves a bare header
             texts, numbers = self.table("summary").read(["method"], ["pcs"])
             summary = zip(texts["method"], numbers[:, 0], strict=True)

@@ -21,7 +21,7 @@ from popstruct_cli.report.plots.score_plots import scatter_figure
 from popstruct_cli.report.saved import SavedResults
 from popstruct_cli.report.styles import groups_of
 from popstruct_cli.report.terminal import scatter_lines, scree_lines
-from tests.support import COHORT, PROGRAM, popstruct, refusal, shell
+from tests.support import COHORT, PROGRAM, popstruct, random_copies, read_table, refusal, shell, write_fileset
 
 AWKWARD = ["<script>", "$x$", r"$\bad{$", "_under", "[red]", "\x1b[31mesc"]
 SHOWN = [label.replace("\x1b", "\\x1b") for label in AWKWARD]
@@ -194,6 +194,16 @@ def test_cuts_from_another_pca_are_not_drawn(engine):
     write("a.eigenval.tsv", {"eigenvalue": [5.0, 1.0]})
     assert saved(engine, "a").scree().real == {}
     assert "a.twtest.tsv" in engine.journal.warnings[0]
+
+
+def test_a_run_that_allowed_for_missing_calls_keeps_its_cuts(engine):
+    write_fileset("x", random_copies(3000, [40, 30], fst=0.1, missing=0.4))
+    popstruct("run", "--bfile", "x", "--missing", "model", "--no-report", "--out", "x")
+    scree = saved(engine, "x").scree()
+    assert list(scree.real["signflip"]) == [1]
+    assert not engine.journal.warnings
+    assert scree.eigenvalues[0] == read_table("x.eigenval.tsv")["eigenvalue"][0]
+    assert read_table("x.twtest.tsv")["eigenvalue"][0] < 0.9 * scree.eigenvalues[0]
 
 
 def test_tables_are_read_back_across_chunks(monkeypatch):
