@@ -3,10 +3,14 @@
 import os
 import resource
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from itertools import product
 from pathlib import Path
+
+import psutil
 
 ALLOCATED_CORES = "SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "NCPUS", "PBS_NUM_PPN", "NSLOTS", "LSB_DJOB_NUMPROC"
 SLURM_MEMORY = {
@@ -15,6 +19,7 @@ SLURM_MEMORY = {
     "SLURM_MEM_PER_GPU": ("SLURM_GPUS_ON_NODE",),
 }
 """Each way to ask for memory, and where to find how many times this node gives it."""
+IDLE_WATCH_SECONDS, IDLE_VALID_SECONDS = 0.05, 10
 CGROUP_LIST = Path("/proc/self/cgroup")
 CGROUP_ROOT = Path("/sys/fs/cgroup")
 
@@ -72,3 +77,14 @@ def startable_threads(wanted: int) -> int:
     for thread in started:
         thread.join()
     return len(started)
+
+
+def idle_cores() -> int:
+    """How many of the usable cores nobody has used for a moment, while this thread slept."""
+    return _idle_cores(int(time.monotonic() / IDLE_VALID_SECONDS))
+
+
+@lru_cache(maxsize=1)
+def _idle_cores(period: int) -> int:
+    loads, usable = psutil.cpu_percent(IDLE_WATCH_SECONDS, percpu=True), os.sched_getaffinity(0)
+    return sum(load < 50 for core, load in enumerate(loads) if core in usable)

@@ -22,6 +22,7 @@ from popstruct_cli.core.estimates import CellBlock
 from popstruct_cli.core.genotypes import Genotypes
 from popstruct_cli.core.journal import Hushed, Journal
 from popstruct_cli.core.rows import even_spans
+from popstruct_cli.engine.limits import idle_cores
 from popstruct_cli.engine.resources import Resources
 from popstruct_cli.kernels.genotype.calls import select_samples
 
@@ -71,12 +72,14 @@ class Engine:
         return replace(self, journal=Hushed(self.journal))
 
     def blas_threads(self, multiplications: float) -> AbstractContextManager[object]:
-        """BLAS has one thread unless a call is large: on a busy machine its threads spin while they wait for a core."""
+        """BLAS has one thread unless a call is large and cores are idle: its threads spin while they wait for one."""
         if multiplications < LARGE_PRODUCT or self.resources.threads == 1:
             return nullcontext()
         from threadpoolctl import threadpool_limits
 
-        return cast(AbstractContextManager[object], threadpool_limits(self.resources.threads))
+        return cast(
+            AbstractContextManager[object], threadpool_limits(max(1, min(self.resources.threads, idle_cores())))
+        )
 
     def workers(self, calls: CallView) -> int:
         """How many share a pass over these calls."""

@@ -32,8 +32,12 @@ def lanes(vector: Vector) -> Any:
     """How many it has: a constant."""
 
 
-def interleave(first: Vector, second: Vector) -> Vector:
-    """The lanes first[0], second[0], first[1], second[1] and so on."""
+def interleave(first: Vector, second: Vector) -> Any:
+    """Two vectors, from the first and the second halves of each 16 bytes, with lanes of `first` and `second` in turn."""
+
+
+def halves(vector: Vector) -> Any:
+    """Two vectors of half the lanes."""
 
 
 def reinterpret(vector: Vector, dtype: Any) -> Vector:

@@ -132,10 +132,25 @@ def _lanes(vector: VectorType) -> tuple[Any, Emit]:
     return types.int64, lambda context, *_: context.get_constant(types.int64, vector.lanes)
 
 
+def _shuffled_twice(source: VectorType, orders: list[list[int]]) -> tuple[Any, Emit]:
+    pair = types.UniTuple(VectorType(source.element, len(orders[0])), 2)
+
+    def emit(context: Any, builder: Any, first: Any, second: Any = None) -> Any:
+        return context.make_tuple(builder, pair, [_shuffle(builder, first, order, second) for order in orders])
+
+    return pair, emit
+
+
 @defines(simd.interleave, VectorType, VectorType)
 def _interleave(source: VectorType, _: VectorType) -> tuple[Any, Emit]:
-    order = [lane // 2 + source.lanes * (lane % 2) for lane in range(2 * source.lanes)]
-    return VectorType(source.element, len(order)), lambda _, builder, one, other: _shuffle(builder, one, order, other)
+    size = 128 // source.element.bitwidth
+    low = [lane - lane % size + lane % size // 2 + source.lanes * (lane % 2) for lane in range(source.lanes)]
+    return _shuffled_twice(source, [low, [lane + size // 2 for lane in low]])
+
+
+@defines(simd.halves, VectorType)
+def _halves(source: VectorType) -> tuple[Any, Emit]:
+    return _shuffled_twice(source, [list(range(source.lanes // 2)), list(range(source.lanes // 2, source.lanes))])
 
 
 @defines(simd.total, VectorType)

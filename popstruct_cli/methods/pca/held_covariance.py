@@ -142,7 +142,7 @@ class HeldCovariance(Covariance):
 
     @cached_property
     def _decomposition(self) -> tuple[Floats, Floats]:
-        with self.engine.blas_threads(self.size**3):
+        with self.engine.blas_threads(self.size**3 / 6):
             values, vectors = np.linalg.eigh(self.matrix.astype(np.float64, copy=False))
         self.engine.resources.enter(vectors, vectors.nbytes)
         return values[::-1], vectors[:, ::-1]
