@@ -87,4 +87,7 @@ def _regroup(packed: Bytes, scratch: Bytes, words: Indices) -> None:
             for slot in range(4):
                 _transpose_bytes(rows, at + slot * stride, 4 * stride, transposed, 256 * slot)
             for vector in range(8):
+                ahead = STEP * ((step + 1) * width + byte) + 128 * vector  # the next step's rows, as one stream
+                simd.prefetch(packed, ahead)
+                simd.prefetch(packed, ahead + 64)
                 _transpose_codes(transposed, 32 * vector, words, step * words.shape[1] + 4 * byte + 8 * vector)

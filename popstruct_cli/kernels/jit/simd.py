@@ -20,6 +20,10 @@ def store(array: Array, index: int, vector: Vector) -> None:
     """Write the vector's bytes over the elements from the flat `index` on."""
 
 
+def prefetch(array: Array, index: int) -> None:
+    """Start to fetch the element at the flat `index` into the cache. Any index is harmless."""
+
+
 def splat(value: Any, dtype: Any, lanes: int) -> Vector:
     """`value`, converted to `dtype`, in every lane."""
 
@@ -33,7 +37,7 @@ def lanes(vector: Vector) -> Any:
 
 
 def interleave(first: Vector, second: Vector) -> Any:
-    """Two vectors, from the first and the second halves of each 16 bytes, with lanes of `first` and `second` in turn."""
+    """Lanes of the two in turn: a vector from the first halves of each 16 bytes, and one from the second halves."""
 
 
 def halves(vector: Vector) -> Any:

@@ -102,6 +102,19 @@ def _store(array_type: Any, index_type: Any, vector: VectorType) -> tuple[Any, E
     return types.none, emit
 
 
+@defines(simd.prefetch, types.Array, types.Integer)
+def _prefetch(array_type: Any, _: Any) -> tuple[Any, Emit]:
+    def emit(context: Any, builder: Any, array: Any, index: Any) -> Any:
+        address = builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
+        read, second_level, data = map(ir.IntType(32), (0, 2, 1))
+        prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[read.type] * 3])
+        function = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
+        builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), read, second_level, data])
+        return context.get_dummy_value()
+
+    return types.none, emit
+
+
 @defines(simd.splat, types.Number, types.NumberClass, types.IntegerLiteral)
 def _splat(scalar: Any, dtype: Any, lanes: Any) -> tuple[Any, Emit]:
     vector = VectorType(dtype.dtype, lanes.literal_value)
