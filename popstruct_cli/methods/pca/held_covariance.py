@@ -21,8 +21,8 @@ SMALL = 500
 MAX_EXACT_RANK = 2000
 """Up to so many samples, a full decomposition is worth making for the rank alone. Our choice."""
 DECOMPOSITION_MATRICES = 4
-STEPS_PER_TEST = 3
-"""A test costs as much as a product."""
+STEPS_PER_TEST = 6
+"""A test costs as much as two products."""
 BAND_ENTRIES = 1_600_000
 """A thread's share of a product: a millisecond or two."""
 

@@ -133,14 +133,18 @@ class Krylov:
         steps_per_test: int = 1,
         after_test: Callable[[float], None] = lambda excess: None,
     ) -> Ritz:
-        """Go on until the top residuals are within `tolerance`. `after_test` is told by what factor they are not."""
+        """Go on until the top residuals are within `tolerance`. `after_test` is told by what factor they are not.
+
+        The nearer they are, the fewer of the `steps_per_test` are taken.
+        """
         while self.products < MAX_PRODUCTS:
+            excess = 1.0
             if self.size >= count + BLOCK:
                 ritz = self.ritz()
                 if (excess := float((ritz.residuals[:count] / tolerance(ritz)).max())) <= 1:
                     return ritz
                 after_test(excess)
-            for _ in range(steps_per_test):
+            for _ in range(min(steps_per_test, 2 + int(np.log(excess)))):
                 self.step(multiply, capacity or capacity_for(count), keep=count + 2 * BLOCK)
         raise PopstructError(f"the top {count} eigenvalues did not converge in {MAX_PRODUCTS} passes; ask for fewer")
 

@@ -28,7 +28,7 @@ MAX_PAIRS = 200
 """That a test may ask for. Our choice, to bound the time."""
 MIN_SPARE_BLOCKS = 6
 WARM_PRODUCTS = 5
-"""The least for a search that goes on from another."""
+"""The least for a search that goes on from the axes. One that goes on from K's own vectors needs none."""
 EXACT_RESIDUAL = 1e-5
 """Our choice: it bounds each eigenvalue's relative error, and single precision can reach it."""
 
@@ -96,7 +96,7 @@ class StreamedCovariance(Covariance):
         if near is None or count > min(near.shape[1], BLOCK):
             return Krylov.start(self.size, random, self.block)
         krylov = Krylov.start(self.size, random, BLOCK, near)
-        krylov.products = MIN_BULK_PRODUCTS[BLOCK] - WARM_PRODUCTS
+        krylov.products = MIN_BULK_PRODUCTS[BLOCK] - WARM_PRODUCTS * (self.scale is None)
         return krylov
 
     def release(self) -> None:
