@@ -14,7 +14,7 @@ from popstruct_cli.core.arrays import Floats, Indices
 from popstruct_cli.core.choices import DEFAULT_PCS
 from popstruct_cli.kernels.genotype.products import NARROW
 from popstruct_cli.methods.counting.result import RealPcs
-from popstruct_cli.methods.counting.signflip_null import Replicates, block_edges
+from popstruct_cli.methods.counting.signflip_null import MANY_CALLS, Replicates, block_edges
 from popstruct_cli.methods.counting.tracy_widom_law import log_upper_tail
 from popstruct_cli.methods.diagnostics.artefacts import (
     FOR_A_VERDICT,
@@ -29,7 +29,7 @@ from popstruct_cli.methods.pca.components import Pca
 TW_MEAN, TW_SD = -1.2065336, 1.2679831
 GLANCE, FIRST_LOOK, MAX_STEPS = 4, 10, 32
 """Lanczos steps."""
-CLEAR, MANY_CALLS = 4, 10**8
+CLEAR = 4
 """Where passes are costly, a glance at half the replicates settles an axis that is so many times above them all."""
 MAX_DRAWS = 4
 ROUNDING = 1e-5

@@ -19,12 +19,14 @@ from popstruct_cli.engine.passes import Engine
 from popstruct_cli.kernels.genotype.products import LANES, to_panels
 from popstruct_cli.methods.factors.fit import freedom_after
 from popstruct_cli.methods.factors.whitened import Whitened, without
-from popstruct_cli.methods.pca.matrix import GenotypeMatrix, Operator
+from popstruct_cli.methods.pca.matrix import BlockMatrix, GenotypeMatrix, Operator
 
 MAX_BLOCKS = 24
 LARGEST_UNCUT, PIECE = 1 / 4, 1 / 8
 """Of the variants. With fewer blocks, a small group of samples keeps its signs in too many replicates."""
 MAX_HELD_SAMPLES = 1000
+MANY_CALLS = 10**8
+"""From here up a pass is costly, and takes far longer than getting its blocks ready."""
 LABEL = "Flipping signs"
 SIGNS = 1 - 2 * np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).astype(np.float32)
 """For the bits of each byte."""
@@ -83,11 +85,8 @@ class Replicates:
         contig, engine = data.genotypes.variants.contig, data.engine
         self.data, self.engine, self.edges = data, engine, block_edges(contig)
         self.n_blocks = len(self.edges) - 1
-        m, n_variants = data.shape
         self.cut_share = float(np.mean(contig[self.edges[1:-1] - 1] == contig[self.edges[1:-1]]))
-        # With few samples a matrix per block is quicker to multiply by than the calls are.
-        quicker = m <= MAX_HELD_SAMPLES and self.n_blocks * m <= max(n_variants, 8192)
-        self._grams = self._block_grams() if quicker and 16 * self.n_blocks * m**2 < engine.resources.free() else None
+        self._times_each = self._held_terms()
 
     @staticmethod
     def bytes_needed(n_samples: int, engine: Engine) -> int:
@@ -114,9 +113,9 @@ class Replicates:
                     yield np.linalg.eigvalsh(tridiagonal[:, : step + 1, : step + 1])[:, -1]
 
     def _product(self, flips: Flips) -> Callable[[Singles], Array]:
-        if self._grams is not None:
+        if self._times_each:
             shares = (np.diff(self.edges) / self.edges[-1]).astype(np.float32)[:, None, None]
-            terms = partial(flips.excess_times, flips.signs(slice(None)), partial(np.matmul, self._grams), shares)
+            terms = partial(flips.excess_times, flips.signs(slice(None)), self._times_each, shares)
             return lambda columns: terms(columns).sum(axis=0)
         m, engine = self.data.shape[0], self.engine
         engine.resources.require(self.bytes_needed(m, engine), f"the sign-flip test of {m:,} samples")
@@ -134,6 +133,29 @@ class Replicates:
         longest = spans[0].stop
         parts = (np.linspace(a, b, 1 - (a - b) // longest).round().astype(int) for a, b in pairwise(self.edges))
         return [slice(start, stop) for part in parts for start, stop in pairwise(part.tolist())]
+
+    def _held_terms(self) -> Callable[[Array], Array] | None:
+        """In a small cohort, what multiplies a stack of columns by each genome block's term of K."""
+        data, engine, (m, n_variants) = self.data, self.engine, self.data.shape
+        # With few samples a matrix per block is quicker to multiply by than the calls are.
+        quicker = m <= MAX_HELD_SAMPLES and self.n_blocks * m <= max(n_variants, 8192)
+        if quicker and 16 * self.n_blocks * m**2 < engine.resources.free():
+            return partial(np.matmul, self._block_grams())
+        n_bytes = m * (n_variants * (8 if data.genotypes.kind else 1) + 32 * LANES * self.n_blocks)
+        if engine.cluster or m * n_variants >= MANY_CALLS or n_bytes > engine.resources.spare() / 2:
+            return None
+        blocks: list[list[BlockMatrix]] = [[] for _ in range(self.n_blocks)]
+        spans = self._within_blocks(data.spans())
+        for span, matrix in zip(spans, engine.blocks(data.genotypes, data.operator, LABEL, spans), strict=True):
+            blocks[_block_of(self.edges, span.start)].append(matrix)
+
+        def times_each(stack: Array) -> Array:
+            products = engine.map(
+                lambda each: _gram_times(*each, n_variants), [*zip(blocks, stack, strict=True)], LABEL
+            )
+            return np.stack(list(products))
+
+        return times_each
 
     def _block_grams(self) -> Singles:
         m = self.data.shape[0]
@@ -155,11 +177,14 @@ def _gram(z: Operator, block: Block) -> Singles:
     return values.T @ values
 
 
-def _add_flipped(z: Operator, edges: Indices, flips: Flips, columns: Singles, block: Block, total: Floats) -> None:
-    def gram_times(inner: Array) -> Singles:
-        product = np.zeros_like(total)
-        z(block).add_gram_times(to_panels(inner), product)
-        return product.astype(np.float32) / np.float32(edges[-1])
+def _gram_times(parts: list[BlockMatrix], columns: Array, n_variants: int) -> Singles:
+    product, panels = np.zeros(columns.shape), to_panels(columns)
+    for part in parts:
+        part.add_gram_times(panels, product)
+    return product.astype(np.float32) / np.float32(n_variants)
 
+
+def _add_flipped(z: Operator, edges: Indices, flips: Flips, columns: Singles, block: Block, total: Floats) -> None:
+    gram_times = partial(_gram_times, [z(block)], n_variants=edges[-1])
     share = np.array(len(block) / edges[-1], np.float32)
     total += flips.excess_times(flips.signs(_block_of(edges, block.start)), gram_times, share, columns)

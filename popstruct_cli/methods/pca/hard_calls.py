@@ -31,6 +31,7 @@ class CallBlock(BlockMatrix):
         self.block, self._levels = block, np.empty((len(block), 4))
         self._levels[:] = np.asarray(by_copies)[..., COPIES_BY_CODE]
         self._levels[:, MISSING] = missing
+        self._regrouped: PackedMatrix | None = None  # for a block that is multiplied by again
 
     def values(self, dtype: DTypeLike = np.float32) -> Array:
         return decode(self.block, self._levels.astype(dtype))
@@ -42,8 +43,8 @@ class CallBlock(BlockMatrix):
         PackedMatrix(self.block, self._levels).add_times(columns, total)
 
     def add_gram_times(self, panels: Singles, total: Floats) -> None:
-        matrix = PackedMatrix(self.block, self._levels)
-        matrix.add_times(matrix.transposed_times(panels), total)
+        self._regrouped = self._regrouped or PackedMatrix(self.block, self._levels)
+        self._regrouped.add_times(self._regrouped.transposed_times(panels), total)
 
     def add_gram(self, total: Floats) -> None:
         PackedMatrix(self.block, self._levels).add_gram(total)

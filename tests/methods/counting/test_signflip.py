@@ -61,9 +61,12 @@ def plain_top_eigenvalues(z, edges, whitened, removed, bits):
     return [np.linalg.eigvalsh(projector @ matrix @ projector)[-1] for matrix in (sum(blocks), *flipped)]
 
 
-@pytest.mark.parametrize("most_held", [0, 1000], ids=["packed calls", "block matrices"])
+@pytest.mark.parametrize(
+    ("most_held", "many_calls"), [(0, 0), (0, 10**8), (1000, 10**8)], ids=["passes", "held calls", "block matrices"]
+)
 @pytest.mark.parametrize("n_contigs", [1, 7])
-def test_replicates_equal_plain_flipped_matrices(engine, monkeypatch, most_held, n_contigs):
+def test_replicates_equal_plain_flipped_matrices(engine, monkeypatch, most_held, many_calls, n_contigs):
+    monkeypatch.setattr(signflip_null, "MANY_CALLS", many_calls)
     monkeypatch.setattr(signflip_null, "MAX_HELD_SAMPLES", most_held)
     copies = random_copies(9000, [30, 15, 8], fst=0.02, missing=0.03)
     covariance = covariance_on(copies, n_contigs, engine)
