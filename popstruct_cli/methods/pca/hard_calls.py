@@ -53,6 +53,8 @@ class CallBlock(BlockMatrix):
         PackedMatrix(self.block, self._levels**2).add_times(np.ones((len(self.block), 1), np.float32), total)
 
     def residual_products(self, called: BlockMatrix, terms: Singles, coefficients: Singles, cuts: Indices) -> Singles:
+        if not isinstance(called, _CalledBlock):  # the kernel knows no weights but 0 and 1
+            return super().residual_products(called, terms, coefficients, cuts)
         return residual_products(self.block, self._levels, terms, coefficients, cuts)
 
 

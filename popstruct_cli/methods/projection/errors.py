@@ -17,6 +17,7 @@ from popstruct_cli.core.rows import even_spans
 from popstruct_cli.core.text import TextColumn
 from popstruct_cli.core.variants import Variants
 from popstruct_cli.methods.genome.genome_blocks import genome_blocks
+from popstruct_cli.methods.pca.hard_calls import HardCalls
 from popstruct_cli.methods.pca.matrix import GenotypeMatrix, Operator
 from popstruct_cli.methods.projection.least_squares import Fits, fitted_batches
 
@@ -38,7 +39,7 @@ def fits_with_errors(data: GenotypeMatrix, loadings: Floats) -> Iterator[tuple[s
     n_blocks, spans = len(bounds) - 1, _whole_blocks(bounds, data.spans()[0].stop)
     for batch, part, fits, normal in fitted_batches(data, loadings, error_bytes(count, engine.resources.threads)):
         coefficients = np.ascontiguousarray(np.nan_to_num(fits.coefficients.T), np.float32)
-        step = part.spans(RESIDUAL_BYTES * part.shape[0] * bool(part.genotypes.kind))[0].stop
+        step = part.spans(RESIDUAL_BYTES * part.shape[0] * (type(part) is not HardCalls))[0].stop
         add = partial(_add_blocks, part.operator, part.mask(called=True).operator, loadings, coefficients, bounds, step)
         start = partial(np.zeros, (count, count, part.shape[0]))
         lower = engine.accumulate(part.genotypes, start, add, "Measuring errors", spans).transpose(2, 0, 1)

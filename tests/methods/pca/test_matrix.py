@@ -6,8 +6,9 @@ from functools import partial
 import numpy as np
 import pytest
 
-from popstruct_cli.kernels.genotype.calls import unpack
-from popstruct_cli.methods.pca.hard_calls import HardCalls
+from popstruct_cli.core.calls import Block
+from popstruct_cli.kernels.genotype.calls import pack, unpack
+from popstruct_cli.methods.pca.hard_calls import CallBlock, HardCalls
 from popstruct_cli.methods.pca.matrix import BlockMatrix
 from tests.support import genotypes_of, random_copies
 
@@ -41,6 +42,17 @@ def assert_products(data, z):
     close(data.gram_diagonal, k.diagonal())
     close(data.gram(), k, atol=1e-6)
     np.testing.assert_allclose(data.gram(double=True), k, atol=1e-12)
+
+
+def test_residual_products_heed_the_weights_of_calls():
+    copies, random = random_copies(50, 9, missing=0.1), np.random.default_rng(2)
+    block, weights = Block(pack(copies), 9, 0), np.array([0.5, 1, 1])
+    terms, coefficients = (random.normal(size=shape).astype(np.float32) for shape in [(50, 2), (2, 9)])
+    found = CallBlock(block, (0, 1, 2)).residual_products(
+        CallBlock(block, weights), terms, coefficients, np.array([0, 50])
+    )
+    expected = terms.T @ ((terms @ coefficients * weights[copies] - copies) * (copies >= 0))
+    np.testing.assert_allclose(found[0], expected, atol=1e-3)
 
 
 @pytest.mark.parametrize("kind", [HardCalls, Dense])
