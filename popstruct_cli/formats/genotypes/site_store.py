@@ -105,7 +105,9 @@ class PagedSites:
     def runs(self, rows: Rows) -> tuple[NDArray[np.int32], Indices]:
         """For rows in ascending order, as are those of the other methods but `fetch`."""
         runs, bounds = _cut(self.run_bounds, rows)
-        return self.run_contigs[runs], bounds
+        contigs = self.run_contigs[runs]
+        new = np.diff(contigs, prepend=-1) != 0  # what stood between two runs of one contig may have been dropped
+        return contigs[new], np.append(bounds[:-1][new], bounds[-1])
 
     def fetch(self, name: str, rows: Rows) -> Any:
         """A large column is in the ledger for as long as it lives."""
