@@ -16,6 +16,8 @@ LEAST_WORK = 4e10
 """Samples² × variants. Below it the exact matrix takes under a quarter of a second."""
 MAX_MISSING, MAX_PADDING = 0.06, 1.6
 """Where the gain runs out, as measured."""
+LEAST_CALLED = 0.05
+"""Of each sample. An emptier one's entries are so small that scaling them up would magnify the rounding."""
 PART_VARIANTS, READ_VARIANTS = 12288, 2**17
 """Summed at once; and sorted at once where the calls are read from a file."""
 
@@ -23,7 +25,8 @@ PART_VARIANTS, READ_VARIANTS = 12288, 2**17
 def rounded_gram(data: GenotypeMatrix) -> Singles | None:
     """None where it would not pay."""
     (m, n_variants), genotypes, engine = data.shape, data.genotypes, data.engine
-    if m**2 * n_variants < LEAST_WORK or data.missing_by_sample.mean() > MAX_MISSING * n_variants:
+    lacking = data.missing_by_sample / n_variants
+    if m**2 * n_variants < LEAST_WORK or lacking.mean() > MAX_MISSING or lacking.max() > 1 - LEAST_CALLED:
         return None
     mean, divisor, size = data.mean, _rounded(data.divisor), READ_VARIANTS
     if isinstance(genotypes.calls.source, CallsInMemory):

@@ -46,6 +46,13 @@ def test_duplicates_still_lower_the_rank(engine):
     assert covariance.rank == 547
 
 
+def test_nearly_empty_samples_get_the_plain_matrix(engine):
+    copies = random_copies(24_000, 510)
+    copies[5:, :10] = -1
+    covariance, true = fitted(copies, engine)
+    np.testing.assert_allclose(covariance.matrix[:10, :10], true[:10, :10], rtol=1e-4, atol=1e-9)
+
+
 def test_many_missing_calls_get_the_plain_matrix(engine):
     covariance, true = fitted(random_copies(24_000, 510, missing=0.2), engine)
     np.testing.assert_allclose(covariance.matrix, true, atol=1e-6)
