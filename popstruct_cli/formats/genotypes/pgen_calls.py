@@ -120,7 +120,7 @@ def _index_of(calls: PgenCalls, block: int) -> tuple[Bytes, Indices, Indices]:
     """Each record's type and start, and the last record up to it that is not told as differences from another."""
     types = calls.types(block)
     whole = types & 6 != 2
-    if not whole[0] or (types & 7 == 5).any():
+    if not whole[0]:
         raise calls.damaged("in its header")
     return types, calls.starts(block), np.maximum.accumulate(np.arange(len(types)) * whole)
 

@@ -11,6 +11,8 @@ from popstruct_cli.kernels.jit.loader import helper, kernel
 
 PLAIN, ONE_BIT, LINKED, LINKED_INVERTED = range(4)
 """The low three bits of a record's type. From 4 on, the low two are the code of every call that is not listed."""
+EMPTY = 5
+"""The exception: no bytes, and every call homozygous for the reference."""
 GROUP = 64
 
 
@@ -39,8 +41,9 @@ def decode_records(
             at = 1 + (n_samples + 7) // 8 if (pair >> 2) + (pair & 3) <= 3 else len(record)
         else:
             for word in range(n_words):
-                row[word] = rows[0, word] if kind <= LINKED_INVERTED else (kind & 3) * LOW_BITS
-        if (at if kind == PLAIN else _apply_differences(record, at, n_samples, row)) > len(record):
+                row[word] = rows[0, word] if kind <= LINKED_INVERTED else (kind & 3) * LOW_BITS * (kind != EMPTY)
+        listless = (kind == PLAIN) | (kind == EMPTY)
+        if (at if listless else _apply_differences(record, at, n_samples, row)) > len(record):
             return number
         if targets[number] >= 0:
             inverted = LOW_BITS * (kind == LINKED_INVERTED)
