@@ -224,7 +224,6 @@ CASES = [
             f"{name} --bfile y --memory {cap}",
             peer,
             WHOLE_GENOME,
-            warm_up=False,
         )
         for name, cap, peer in (
             ("pca", "1G", EXACT.replace("{x}", "y")),
