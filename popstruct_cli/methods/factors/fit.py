@@ -113,7 +113,7 @@ def decompose(
         found = bulk.count(alpha, testable)
         # Many axes of one size widen the bulk enough to hide, but still lie beyond the edge that its width alone gives.
         skew = min(bulk.spread[-1] / bulk.mean[-1], 2 * np.sqrt(m / n_variants))
-        if values[-1] > bulk.mean[-1] + bulk.spread[-1] * (2 + skew):
+        if count < testable and values[-1] > bulk.mean[-1] + bulk.spread[-1] * (2 + skew):
             found = count
         if found + SPARE_COUNT <= count or count >= most:
             limited = found >= count - 1 and most < covariance.rank
