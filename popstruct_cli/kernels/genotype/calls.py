@@ -41,6 +41,12 @@ def row_word(row: Bytes, start: int) -> int:
     return word
 
 
+@helper
+def missing_bits(word: int) -> int:
+    """The low bit of each missing call."""
+    return word & ~(word >> 1) & LOW_BITS
+
+
 def pack(copies: NDArray[np.int8]) -> Bytes:
     """Pack allele counts of shape (variants, samples): 0, 1 or 2, negative where missing."""
     packed = np.empty((len(copies), row_bytes(copies.shape[1])), np.uint8)

@@ -18,7 +18,7 @@ from popstruct_cli.core.arrays import Bytes, Floats, Indices, Singles
 from popstruct_cli.core.calls import COPIES_BY_CODE, MISSING, NO_COPIES, ONE_COPY, Block
 from popstruct_cli.core.rows import even_spans
 from popstruct_cli.kernels.aligned import aligned_zeros
-from popstruct_cli.kernels.genotype.calls import LOW_BITS, row_word, store_word
+from popstruct_cli.kernels.genotype.calls import LOW_BITS, missing_bits, row_word, store_word
 from popstruct_cli.kernels.genotype.products import NARROW, PackedMatrix
 from popstruct_cli.kernels.genotype.regrouped import STEP, TABLES, regrouped, word_of
 from popstruct_cli.kernels.jit import simd
@@ -43,7 +43,7 @@ class Steps:
 
     @classmethod
     def of(cls, mean: Floats, divisor: Floats, chosen: Indices | slice = slice(None)) -> "Steps":
-        kinds = np.where(np.abs(mean[chosen] - 1) < 0.5, -divisor[chosen], divisor[chosen])
+        kinds = np.where(np.round(mean[chosen]) == 1, -divisor[chosen], divisor[chosen])
         kinds = kinds[order := np.argsort(kinds, kind="stable")]
         place = (np.arange(len(order)) - kinds.searchsorted(kinds)) % STEP
         step = np.cumsum(place == 0) - 1
@@ -123,11 +123,6 @@ class WholeCalls:
         return total[:, 0].reshape(n_panels, COLUMNS).copy()
 
 
-@helper
-def _missing_bits(word: int) -> int:
-    return word & ~(word >> 1) & LOW_BITS
-
-
 @kernel
 def _orient(source: Bytes, variants: Indices, mean: Floats, centres: Indices, packed: Bytes, panels: Bytes) -> None:
     """Copy the variants, whole and by panel, so that they count the rarer allele. Padding has c copies."""
@@ -151,7 +146,7 @@ def _end_runs(words: Indices, centres: Indices, squares: Indices, ends: Bytes) -
         largest, of_two = 0, 1 if centres[step] else 4
         for sample in range(len(of_run)):
             word = word_of(words, step, sample)
-            n_missing += simd.popcount(_missing_bits(word))
+            n_missing += simd.popcount(missing_bits(word))
             one_away = word >> 1 & (word if centres[step] else ~word) & LOW_BITS
             of_step[sample] = simd.popcount(one_away) + of_two * simd.popcount(~(word | word >> 1) & LOW_BITS)
             of_run[sample] += of_step[sample]
@@ -170,7 +165,7 @@ def _list_missing(words: Indices, centres: Indices, missing: NDArray[np.uint16],
     for stretch in range(len(stops)):
         for sample in range(stops.shape[1]):
             for step in range(STRETCH_STEPS * stretch, min(STRETCH_STEPS * (stretch + 1), len(words))):
-                bits, first = _missing_bits(word_of(words, step, sample)), STEP * (step % STRETCH_STEPS)
+                bits, first = missing_bits(word_of(words, step, sample)), STEP * (step % STRETCH_STEPS)
                 words[step, sample] ^= bits * (MISSING ^ (ONE_COPY if centres[step] else NO_COPIES))
                 missing[count] = first + (simd.trailing_zeros(bits) >> 1)  # no branch, as most words have 0 or 1
                 count += bits != 0

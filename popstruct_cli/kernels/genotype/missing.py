@@ -1,7 +1,7 @@
 """Sums over missing calls, at a cost in proportion to their number."""
 
 from popstruct_cli.core.arrays import Bytes, Floats
-from popstruct_cli.kernels.genotype.calls import LOW_BITS, row_word
+from popstruct_cli.kernels.genotype.calls import missing_bits, row_word
 from popstruct_cli.kernels.jit import simd
 from popstruct_cli.kernels.jit.loader import kernel
 
@@ -17,8 +17,7 @@ def subtract_where_missing(packed: Bytes, rows: Floats, total: Floats) -> None:
     for tile in range(0, packed.shape[1], TILE_BYTES):
         for variant in range(len(packed)):
             for start in range(tile, min(tile + TILE_BYTES, packed.shape[1]), 8):
-                word = row_word(packed[variant], start)
-                missing = word & ~(word >> 1) & LOW_BITS
+                missing = missing_bits(row_word(packed[variant], start))
                 while missing:
                     at = (4 * start + (simd.trailing_zeros(missing) >> 1)) * width
                     missing &= missing - 1

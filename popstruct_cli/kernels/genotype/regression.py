@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from popstruct_cli.core.arrays import Array, Bytes, Floats
-from popstruct_cli.kernels.genotype.calls import LOW_BITS, row_word
+from popstruct_cli.kernels.genotype.calls import missing_bits, row_word
 from popstruct_cli.kernels.jit import simd
 from popstruct_cli.kernels.jit.loader import helper, kernel
 
@@ -32,7 +32,7 @@ def _solve(packed: Bytes, design: Floats, whole: Floats, normal: Floats, sides: 
     for variant in range(len(packed)):
         complete = True
         for start in range(0, packed.shape[1], 8):
-            complete &= _missing(packed[variant], start) == 0
+            complete &= missing_bits(row_word(packed[variant], start)) == 0
         if not (complete and was_complete):
             for at in range(0, whole.size, LANES):
                 simd.store(normal, at, simd.load(whole, at, LANES))
@@ -44,17 +44,11 @@ def _solve(packed: Bytes, design: Floats, whole: Floats, normal: Floats, sides: 
 
 
 @helper
-def _missing(row: Bytes, start: int) -> int:
-    word = row_word(row, start)
-    return word & ~(word >> 1) & LOW_BITS
-
-
-@helper
 def _subtract_missing(row: Bytes, design: Floats, normal: Floats) -> None:
     """In the lower triangle at least."""
     width = design.shape[1]
     for start in range(0, len(row), 8):
-        missing = _missing(row, start)
+        missing = missing_bits(row_word(row, start))
         while missing:
             sample = 4 * start + (simd.trailing_zeros(missing) >> 1)
             missing &= missing - 1

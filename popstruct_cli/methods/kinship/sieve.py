@@ -91,7 +91,7 @@ def plan_sieve(genotypes: Genotypes, threshold: float, engine: Engine, seed: int
     error = np.sqrt(1 / n_draws + (4 * lacking - 1) / n_variants) / np.maximum(1 - lacking, 0.5)
     error *= spread * squares / diversity.mean()
     draws = np.sort(np.random.default_rng(seed).choice(n_variants, n_draws, replace=False))
-    mean, whole = mean[draws], np.where(np.abs(mean[draws] - 1) < 0.5, 1, 2 * (mean[draws] > 1))
+    mean, whole = mean[draws], np.round(mean[draws])
     ternary, offsets = HardCalls(genotypes.take_variants(draws), whole, np.ones(n_draws), engine), mean - whole
     centring = ternary.times(offsets[:, None], "Centring")[:, 0] - offsets @ offsets / 2
     return Sieve(draws, mean, (n_draws * (own - MARGIN * error / 2) + centring).astype(np.float32))
